@@ -1,0 +1,1 @@
+"""Python source to signatures and digests. Never imports the user's code."""

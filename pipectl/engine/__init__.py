@@ -1,0 +1,1 @@
+"""Where the layers meet: open, check, attempt, record."""

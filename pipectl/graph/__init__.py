@@ -1,0 +1,1 @@
+"""A spec and its parameters to edges, argument bindings and a selection of stages."""

@@ -1,0 +1,1 @@
+"""Expressions in `${{ }}`, and how their values reach a shell."""

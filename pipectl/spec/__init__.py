@@ -1,0 +1,1 @@
+"""TOML to checked stages, parameters and config."""

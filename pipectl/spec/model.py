@@ -1,0 +1,113 @@
+"""A checked spec: what was written, with its expressions parsed."""
+
+from collections.abc import Mapping
+from typing import Any, Literal, NamedTuple
+
+from pipectl.core.problem import Problem
+from pipectl.lang.command import Command
+from pipectl.lang.template import Template
+from pipectl.spec.source import Place
+
+Outcome = Literal["success", "failure", "always"]
+
+
+class Settings(NamedTuple):
+    """The stage keys that hold one checked value. Durations are in seconds."""
+
+    call: str | None = None
+    pipeline: str | None = None
+    pass_params: bool = True
+    capture: str | None = None
+    cache: bool | Literal["exists"] | None = None
+    in_place: bool = False
+    when: bool = True
+    manual: bool = False
+    allow_failure: bool = False
+    allow_skipped: bool = False
+    wait: bool = True
+    max_parallel: int | None = None
+    cwd: str | None = None
+    retries: int = 0
+    retry_delay: float = 1.0
+    timeout: float | None = None
+    cpus: int = 1
+    resources: Mapping[str, float] = {}
+    priority: int = 0
+    python: str | None = None
+    store: bool = True
+    executor: str | None = None
+
+
+class Stage(NamedTuple):
+    name: str
+    kind: Literal["run", "call", "pipeline"]
+    place: Place  # the stage's table
+    root: str  # the absolute folder of the file that holds it
+    settings: Settings  # with [defaults] applied; a key in `computed` holds its default here
+    computed: Mapping[str, Template] = {}  # the Settings keys that were written with an expression
+    description: Template | None = None
+    command: Command | None = None
+    args: Mapping[str, Template] = {}
+    params: Mapping[str, Template] = {}  # for a called pipeline
+    env: Mapping[str, Template] = {}
+    inputs: Template | None = None  # gives a path, a list or a table
+    outputs: Template | None = None
+    foreach: Template | None = None
+    key: Template | None = None
+    # Other stages, by their declared names, which are known to exist.
+    follows: str | None = None
+    needs: tuple[str, ...] = ()
+    after: tuple[str, ...] = ()
+
+
+class DeclaredEdge(NamedTuple):
+    """One pair from an [[edges]] entry."""
+
+    source: str
+    target: str
+    on: Outcome
+    place: Place
+
+
+class Param(NamedTuple):
+    name: str
+    type: str
+    place: Place
+    default: Template | None = None  # None makes it required
+    help: str = ""
+    choices: tuple[Any, ...] | None = None
+    min: Any = None
+    max: Any = None
+    items: str | None = None
+    env: str | None = None
+    secret: bool = False
+    significant: bool = True
+
+
+class Schedule(NamedTuple):
+    name: str
+    place: Place
+    cron: str | None = None
+    continuous: bool = False
+    timezone: str | None = None
+    params: Mapping[str, Any] = {}
+    catch_up: Literal["none", "latest", "all"] = "none"
+
+
+class Spec(NamedTuple):
+    name: str
+    file: str  # absolute
+    root: str  # the folder of `file`
+    place: Place  # the top of the file
+    description: str
+    value: Template | None
+    finally_: tuple[str, ...]
+    params: Mapping[str, Param]  # by the name that expressions use: `-` is spelled `_`
+    stages: Mapping[str, Stage]  # by declared name, in the order written
+    aliases: Mapping[str, str]  # every stage's name as expressions and arguments spell it, to its declared name
+    edges: tuple[DeclaredEdge, ...]
+    resources: Mapping[str, float]
+    schedules: Mapping[str, Schedule]
+    files: tuple[str, ...]  # absolute: this spec and what it includes
+    replaced: tuple[str, ...]  # a sentence for each definition that a later one replaced
+    problems: tuple[Problem, ...]  # errors and warnings; what is broken was left out, so that checking can go on

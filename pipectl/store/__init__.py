@@ -1,0 +1,1 @@
+"""Runs, checkpoints, claims and logs in the state folder."""

@@ -1,0 +1,1 @@
+"""The user's files: digests, and outputs that are all or nothing."""
