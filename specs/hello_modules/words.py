@@ -1,0 +1,2 @@
+def name(who):
+    return who.title()
