@@ -1,0 +1,67 @@
+"""Works out a digest that the cache does not hold."""
+
+from collections.abc import Callable
+from typing import Any
+
+from pipectl.code.importer import Importer
+from pipectl.code.library import Library
+from pipectl.code.parts import parts_of, variables_of
+from pipectl.code.reach import Reach
+from pipectl.code.search_path import added_folders
+
+
+def analyse(library: Library, python: str | None, roots: list[str], start: Callable[[Reach], None]) -> tuple[Any, Any]:
+    """The arguments for a CodeDigest, and the evidence that they rest on."""
+    added: set[str] = set()
+    evidence = None
+    while True:  # each round may reach code that adds more folders to the path
+        importer = Importer(library, python, roots, sorted(added))
+        evidence = importer.evidence = evidence or importer.evidence
+        reach = Reach(importer)
+        start(reach)
+        more = added_folders(reach) - added - set(roots)
+        if not more:
+            break
+        added |= more
+    disk = library.disk
+    files = sorted({module.file for module in reach.reached if module.file})
+    stamps = {file: disk.stamp(file) for file in files}
+    stamps.update((path, ()) for name in importer.missing for path in _ways_to_provide(name, roots))
+    unsettled = {file: library.contents[file] for file in files if disk.settled_stamp(file) is None}
+    return (parts_of(reach), variables_of(reach), tuple(files), stamps, unsettled), evidence.answers()
+
+
+def _ways_to_provide(module: str, roots: list[str]) -> list[str]:
+    return [f"{root}/{module}{end}" for root in roots for end in (".py", "/__init__.py")]
+
+
+def start_function(module: str, name: str, passed: bool, reach: Reach) -> None:
+    for found in reach.importer.find(module):
+        first = name.partition(".")[0]
+        reach.start(found, name if not name or first in found.outline.bindings else "*", called=not passed)
+
+
+def start_script(path: str, reach: Reach) -> None:
+    reach.start(reach.importer.script(path))
+
+
+def start_module(module: str, reach: Reach) -> None:
+    importer = reach.importer
+    for found in importer.find(module):
+        for program in importer.find(f"{module}.__main__") if found.folders else [found]:
+            if program.file:
+                reach.start(importer.script(program.file, program.package))
+
+
+def shared_name(library: Library, python: str | None, roots: list[str], module: str, name: str) -> str:
+    """The name whose digest serves for `name` too: "" if loading the module reaches it, "*" if it is unknown."""
+    found = Importer(library, python, roots, []).find(module)
+    if len(found) != 1:
+        return name
+    outline = found[0].outline
+    positions = outline.bindings.get(name.partition(".")[0])
+    if positions is None:
+        return "*"
+    statements = [outline.statements[position] for position in positions]
+    is_loaded = all(entry.inert_given is None and entry.kind in ("function", "class") for entry in statements)
+    return "" if is_loaded and not outline.stars else name
