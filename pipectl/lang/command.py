@@ -1,0 +1,224 @@
+"""A stage's `run`: a script whose values stay data, or a program with its arguments."""
+
+import os
+import re
+from collections.abc import Callable, Iterator
+from functools import cache
+from typing import Any
+
+from pipectl.lang.expression import Expression, ExpressionError
+from pipectl.lang.shell_programs import SHELL_WORDS, interpreted, unwrapped
+from pipectl.lang.shell_script import MAX_NESTING, Script, scan
+from pipectl.lang.shell_values import STRICT, bind, check_passable, show, words_for
+from pipectl.lang.shell_words import BARE, COMMENT, HOLE, NAME, SINGLE, Slot, Word
+from pipectl.lang.template import split
+from pipectl.lang.text import Raw, to_text
+
+Filled = dict[Slot, list[str]]
+
+_USE_ENV = 'set a variable with `env = { NAME = "${{ ... }}" }` and let the command read that'
+
+
+class Command:
+    """`warnings` are (message, expression) pairs. `programs` is None if some command's name is computed."""
+
+    __slots__ = ("_commands", "_direct", "_holes", "_script", "_uses_raw", "expressions", "programs", "raw", "warnings")
+
+    def __init__(self, run: str | list[Any]) -> None:
+        self.raw = run
+        text, found = _mark_holes(run)
+        self._script = script = scan(text)
+        self._uses_raw = isinstance(run, str) and any(expression.uses_raw for expression in found)
+        self._holes = _holes(script, found, allow_raw=True)
+        self.expressions = tuple(expression for slot, expression in self._holes.items() if slot.quoting != COMMENT)
+        self._commands = _simple_commands(script)
+        self.warnings = tuple(self._find_warnings()) if self.expressions else ()
+        names = [words[0].literal for words in self._commands]
+        self.programs = None if None in names or self._uses_raw else frozenset(filter(None, names))
+        direct = not isinstance(run, str) or (script.plain and not self._uses_raw and not _needs_shell(names[0] or "?"))
+        self._direct = [self._plan(word) for word in script.commands[0]] if direct and script.commands else None
+
+    def __repr__(self) -> str:
+        return f"Command({self.raw!r})"
+
+    @property
+    def variables(self) -> frozenset[str]:
+        """The environment variables that the command may name."""
+        return _variables(self._script)
+
+    def render(self, names: dict[str, Any]) -> tuple[list[str] | None, str | None]:
+        """Either the arguments of a program to start, or a complete script for bash."""
+        if self._direct is not None:
+            arguments = self._arguments(self._direct, names)
+            if not isinstance(self.raw, str):
+                if not arguments or not arguments[0]:
+                    raise ExpressionError("the program's name is empty", source=str(self.raw[0]))
+                return arguments, None
+            if self.programs or (arguments and not _needs_shell(arguments[0])):
+                return arguments, None
+        script, filled = self._fill(names)
+        bound = {slot: bind(f"__pipectl_{number}", slot, words) for number, (slot, words) in enumerate(filled.items())}
+        assignments = "".join([assignment for assignment, _ in bound.values()])
+        return None, STRICT + assignments + _splice(script, {slot: text for slot, (_, text) in bound.items()})
+
+    def display(self, names: dict[str, Any], mask: Callable[[str], str] = str) -> str:
+        """The command as a person would type it. `mask` hides secrets in values, before quoting can disguise them."""
+        script, filled = self._fill(names)
+        if not isinstance(self.raw, str):
+            return " ".join(show(BARE, _expand(word, filled), mask) for word in script.commands[0])
+        return _splice(script, {slot: show(slot.quoting, words, mask) for slot, words in filled.items()})
+
+    def words(self, names: dict[str, Any]) -> list[list[str]]:
+        """The words of each simple command, less those that only the shell can know."""
+        script, filled = self._fill(names)
+        return _known_words(self._commands if script is self._script else _simple_commands(script), filled)
+
+    def _plan(self, word: Word) -> str | Slot | Word:
+        """The cheapest form of a word that `_arguments` can finish."""
+        if not word.slots:
+            return word.literal or ""
+        return word.slots[0] if len(word.parts) == 1 else word
+
+    def _arguments(self, plan: list[str | Slot | Word], names: dict[str, Any]) -> list[str]:
+        arguments = []
+        for step in plan:
+            if isinstance(step, str):
+                arguments.append(step)
+            elif isinstance(step, Slot):
+                expression = self._holes[step]
+                arguments += _words(step, expression, expression.evaluate(names))
+            else:
+                holes = [(slot, self._holes[slot]) for slot in step.slots]
+                arguments += _expand(step, {slot: _words(slot, hole, hole.evaluate(names)) for slot, hole in holes})
+        return arguments
+
+    def _fill(self, names: dict[str, Any]) -> tuple[Script, Filled]:
+        script, holes = self._script, self._holes
+        values = {expression: expression.evaluate(names) for expression in self.expressions}
+        if self._uses_raw:  # shell code can change how everything after it is quoted, so read the script again
+            code = {slot: values.get(hole) for slot, hole in holes.items() if slot.quoting != COMMENT}
+            texts = {
+                slot: _checked_code(holes[slot], value) if holes[slot].uses_raw and type(value) is Raw else None
+                for slot, value in code.items()
+            }
+            script = scan(_splice(script, {s: s.lead + (HOLE if text is None else text) for s, text in texts.items()}))
+            holes = _holes(script, [holes[slot] for slot, text in texts.items() if text is None], allow_raw=False)
+        return script, {s: _words(s, hole, values[hole]) for s, hole in holes.items() if s.quoting != COMMENT}
+
+    def _find_warnings(self) -> Iterator[tuple[str, str]]:
+        handed = [interpreted(words) for words in self._script.commands] + self._script.piped_code
+        for interpreter, code in handed:
+            for expression in [self._holes[slot] for word in code for slot in word.slots]:
+                if not expression.uses_raw:
+                    message = f"`{interpreter}` reads this value as code; pass it as an argument or through `env`"
+                    yield message, expression.source
+
+
+def scan_script(text: str) -> tuple[frozenset[str], list[list[str]]]:
+    """The variables that a script file names, and the words of its simple commands."""
+    script = Script(text.replace(HOLE, ""))
+    return _variables(script), _known_words(_simple_commands(script), {})
+
+
+def _mark_holes(run: str | list[Any]) -> tuple[str, list[Expression]]:
+    """The command as shell text with a HOLE for each expression. A list becomes a command that is wholly quoted."""
+    found: list[Expression] = []
+    texts = []
+    for element in [run] if isinstance(run, str) else map(to_text, _flattened(run)):
+        if HOLE in element:
+            raise ExpressionError("a command cannot hold a NUL character", source=element.partition(HOLE)[0])
+        pieces = split(element)
+        found += [piece for piece in pieces if isinstance(piece, Expression)]
+        text = "".join([piece if isinstance(piece, str) else HOLE for piece in pieces])
+        texts.append(text if isinstance(run, str) or text == HOLE else "'" + text.replace("'", "'\\''") + "'")
+    return " ".join(texts), found
+
+
+def _flattened(elements: list[Any]) -> list[Any]:
+    return [
+        inner for element in elements for inner in (_flattened(element) if isinstance(element, list) else [element])
+    ]
+
+
+def _holes(script: Script, expressions: list[Expression], allow_raw: bool) -> dict[Slot, Expression]:
+    if expressions and len(script.slots) != len(expressions):
+        message = f"a value cannot be kept as data in a script that nests more than {MAX_NESTING} levels deep"
+        raise ExpressionError(message, _USE_ENV, expressions[-1].source)
+    holes = {script.slots[at]: hole for at, hole in zip(sorted(script.slots), expressions, strict=True)}
+    for slot, expression in holes.items():
+        if slot.refusal and not (allow_raw and expression.uses_raw):
+            raise ExpressionError(f"a value cannot be kept as data {slot.refusal}", _USE_ENV, expression.source)
+    return holes
+
+
+def _words(slot: Slot, expression: Expression, value: Any) -> list[str]:
+    try:
+        words = words_for(slot, value)
+        check_passable("".join(words))
+    except Exception as error:
+        raise expression.failure(error) from error
+    return words
+
+
+def _checked_code(expression: Expression, code: Any) -> str:
+    return _words(Slot(SINGLE), expression, code)[0]
+
+
+def _splice(script: Script, texts: dict[Slot, str]) -> str:
+    pieces, position = [], 0
+    for at in sorted(script.slots):
+        slot = script.slots[at]
+        pieces += script.text[position : at - len(slot.lead)], texts.get(slot, "...")
+        position = at + 1
+    return "".join(pieces) + script.text[position:]
+
+
+def _expand(word: Word, filled: Filled) -> list[str]:
+    """As bash does with `"${array[@]}"`: text before a list joins its first element, and text after it the last."""
+    words: list[str] = []
+    for part in word.parts:
+        added = filled[part] if isinstance(part, Slot) else [part or ""]
+        if words and added:
+            words[-1] += added[0]
+            added = added[1:]
+        words += added
+    return words
+
+
+def _simple_commands(script: Script) -> list[list[Word]]:
+    """Each command, and after a wrapper such as `env` also the one that it runs."""
+    commands = []
+    for words in script.commands:
+        inner = unwrapped(words)
+        commands += [words] if inner is words else [words, inner]
+    return commands
+
+
+def _known_words(commands: list[list[Word]], filled: Filled) -> list[list[str]]:
+    expanded = [[text for w in words if None not in w.parts for text in _expand(w, filled)] for words in commands]
+    return [words for words in expanded if words]
+
+
+def _variables(script: Script) -> frozenset[str]:
+    """Also those in quoted text and inline code, which another interpreter may read."""
+    text = script.text
+    found = set(script.in_arithmetic)
+    if "$" in text:
+        found.update(re.findall(rf"\$\{{?[#!]?({NAME})", text))
+    if "env" in text.lower() or "-v" in text:
+        found.update(re.findall(rf"(?:(?i:env(?:iron)?)(?:\.get)?[ .(\[{{]|\[ -v )\\?['\"]?({NAME})", text))
+    return frozenset(filter(str.isidentifier, found))
+
+
+def _needs_shell(program: str) -> bool:
+    """Whether bash would do anything with this name but start the program."""
+    inherited = _inherited_by_bash()
+    return not program or program[0] == "%" or program in SHELL_WORDS or inherited is None or program in inherited
+
+
+@cache
+def _inherited_by_bash() -> frozenset[str] | None:
+    """The functions that bash would find in the environment; None if a start-up file could define any."""
+    if os.environ.get("BASH_ENV"):
+        return None
+    return frozenset(name[len("BASH_FUNC_") :].rstrip("%()") for name in os.environ if name.startswith("BASH_FUNC_"))
