@@ -58,6 +58,7 @@ class Stage(NamedTuple):
     follows: str | None = None
     needs: tuple[str, ...] = ()
     after: tuple[str, ...] = ()
+    broken: bool = False  # its action or what feeds it has a reported problem, so further checks would only add noise
 
 
 class DeclaredEdge(NamedTuple):
@@ -82,6 +83,7 @@ class Param(NamedTuple):
     env: str | None = None
     secret: bool = False
     significant: bool = True
+    root: str = ""  # the absolute folder of the file that holds it
 
 
 class Schedule(NamedTuple):
@@ -111,3 +113,5 @@ class Spec(NamedTuple):
     files: tuple[str, ...]  # absolute: this spec and what it includes
     replaced: tuple[str, ...]  # a sentence for each definition that a later one replaced
     problems: tuple[Problem, ...]  # errors and warnings; what is broken was left out, so that checking can go on
+    # Every parameter, after those that its default uses; empty if the written order will do.
+    default_order: tuple[tuple[str, Param], ...] = ()

@@ -1,6 +1,7 @@
 """Where something was written. A place is only a path of keys until there is a problem to report."""
 
 import os
+from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
 from pipectl.core.problem import Problem
@@ -17,6 +18,17 @@ def shown_path(file: str) -> str:
         return file.removeprefix(os.path.join(os.getcwd(), ""))
     except OSError:  # the working folder was deleted
         return file
+
+
+def masked(problem: Problem, secrets: Iterable[str]) -> Problem:
+    """`problem` with none of `secrets` in it."""
+    for secret in secrets:
+        problem = problem._replace(
+            message=problem.message.replace(secret, "***"),
+            hint=problem.hint and problem.hint.replace(secret, "***"),
+            source=None if secret in (problem.source or "") else problem.source,
+        )
+    return problem
 
 
 class Source:

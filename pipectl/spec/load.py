@@ -1,0 +1,123 @@
+"""A spec file to a Spec, with every problem that can be seen without parameters or the user's code."""
+
+import os
+from collections.abc import Iterator, Sequence
+
+from pipectl.code.functions import Finder
+from pipectl.core.problem import ProblemError
+from pipectl.spec.checker import BROKEN, Checker, sound
+from pipectl.spec.compose import Composition
+from pipectl.spec.declarations import read_param
+from pipectl.spec.defaults import order_defaults
+from pipectl.spec.document import read_document, unreadable
+from pipectl.spec.flags import OWN_FLAGS, flag_of
+from pipectl.spec.keys import ACTIONS, EDGE
+from pipectl.spec.model import DeclaredEdge, Param, Schedule, Settings, Spec, Stage
+from pipectl.spec.references import References
+from pipectl.spec.source import Place, masked
+from pipectl.spec.stages import StageReader
+
+DEFAULT_NAME = "pipeline.toml"
+
+
+def load_spec(path: str, finder: Finder, with_modules: Sequence[str] = ()) -> Spec:
+    """Raises ProblemError only if the file cannot be read at all. Other problems are in the result."""
+    file = os.path.abspath(os.path.join(path, DEFAULT_NAME) if os.path.isdir(path) else path)
+    try:
+        content, top = read_document(file)
+    except OSError as error:
+        raise ProblemError(unreadable(file, error, "spec", "`pipectl init` writes a starter pipeline.toml")) from None
+    checker = Checker()
+    reader = StageReader(checker)
+    parts = Composition(checker, reader, finder)
+    tables = parts.add(content, top, with_modules=with_modules)
+    header = tables["pipeline"]
+    params = _params(checker, parts)
+    stages = {stage.name: stage for stage in _stages(parts, reader)}
+    aliases = checker.aliases({name: stage.place for name, stage in stages.items()}, "stage")
+    if not (stages or checker.problems):
+        checker.report(top, "this spec has no stages", 'add one, such as [stages.hello] with `run = "echo hello"`')
+
+    references = References(checker, params, stages, aliases, parts.complete)
+    finally_ = tuple(name for name, place in parts.finally_.items() if references.is_stage(name, place))
+    edges = tuple(edge for written, place in parts.edges for edge in _edges(checker, references, written, place))
+    value = checker.template(header["value"], top, "pipeline", "value") if "value" in header else None
+    if value is BROKEN or (value and not references.check_value(value, top.at("pipeline", "value"))):
+        value = None
+    params = {name: references.checked_param(param) for name, param in params.items()}
+    stages = {name: references.checked_stage(stage, name in finally_) for name, stage in stages.items()}
+    default_order = order_defaults(checker, params)
+    schedules = _schedules(checker, tables.get("schedules", {}), top, params)
+
+    secrets = _written_secrets(parts, params) if checker.problems else []
+    return Spec(
+        name=header.get("name") or os.path.splitext(os.path.basename(file))[0],
+        file=file,
+        root=os.path.dirname(file),
+        place=top,
+        description=header.get("description", ""),
+        value=value,
+        finally_=finally_,
+        params=params,
+        stages=stages,
+        aliases=aliases,
+        edges=edges,
+        resources=parts.resources,
+        schedules=schedules,
+        files=tuple(parts.files),
+        replaced=tuple(parts.replaced),
+        problems=tuple(masked(problem, secrets) for problem in checker.sorted_problems()),
+        default_order=default_order,
+    )
+
+
+def _params(checker: Checker, parts: Composition) -> dict[str, Param]:
+    declared = {name: read_param(checker, name, *entry) for name, entry in parts.params.items()}
+    for param in declared.values():
+        if (flag := flag_of(param))[2:] in OWN_FLAGS:
+            message = f"parameter `{param.name}` takes over pipectl's own `{flag}`"
+            checker.report(param.place, message, "rename it to have both", on_key=True, warning=True)
+    aliases = checker.aliases({name: param.place for name, param in declared.items()}, "parameter")
+    return {alias: declared[name] for alias, name in aliases.items()}
+
+
+def _stages(parts: Composition, reader: StageReader) -> Iterator[Stage]:
+    for name, (written, place, scope, _) in parts.stages.items():
+        if parts.complete or not isinstance(written, dict) or not written.keys().isdisjoint(ACTIONS):
+            stage = reader.stage(name, written, place, scope.root, scope.defaults)
+            # What would fill its arguments may be in a module or a spec that could not be read.
+            yield stage if parts.complete or stage.kind != "call" else stage._replace(broken=True)
+        else:
+            yield Stage(name, "run", place, scope.root, Settings(), broken=True)
+
+
+def _edges(checker: Checker, references: References, written: object, place: Place) -> list[DeclaredEdge]:
+    values = checker.table(written, EDGE, place, "an edge")
+    ends = []
+    for key in ("from", "to"):
+        if key not in values:
+            checker.report(place, f"this edge has no `{key}`", f'add `{key} = "STAGE"`')
+        names = sound(values).get(key, ())
+        ends.append([name for index, name in enumerate(names) if references.is_stage(name, place.at(key, index))])
+    outcome = values.get("on", "success")
+    if outcome is BROKEN:
+        return []
+    return [DeclaredEdge(source, target, outcome, place) for source in ends[0] for target in ends[1]]
+
+
+def _schedules(
+    checker: Checker, tables: dict[str, object], top: Place, params: dict[str, Param]
+) -> dict[str, Schedule]:
+    if not tables:
+        return {}
+    from pipectl.spec.schedules import read_schedule
+
+    places = {name: top.at("schedules", name) for name in tables}
+    checker.aliases(places, "schedule")
+    return {name: read_schedule(checker, name, tables[name], place, params) for name, place in places.items()}
+
+
+def _written_secrets(parts: Composition, params: dict[str, Param]) -> list[str]:
+    """The defaults of secrets, which a quoted source line would show."""
+    defaults = (parts.params[param.name][0].get("default", "") for param in params.values() if param.secret)
+    return [text for text in map(str, defaults) if text and "${{" not in text]
