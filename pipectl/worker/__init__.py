@@ -1,1 +1,1 @@
-"""What runs inside a worker process. Standard library only, so any interpreter can host it."""
+"""What runs inside a worker process. Standard library only, so that any Python from 3.9 can host it."""

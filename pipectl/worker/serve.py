@@ -1,0 +1,56 @@
+"""A worker's main loop: take a batch, run its jobs in order, reply after each."""
+
+from __future__ import annotations
+
+import os
+import pickle
+import sys
+import time
+
+from pipectl.worker.protocol import BEGAN, CLOSED, ENDED, FINISHED, PROGRESS, send_reply
+from pipectl.worker.task import Current
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable
+    from typing import Any, Protocol
+
+    from pipectl.worker.protocol import Failure, Outcome, Setup
+
+    class Runner(Protocol):
+        def run(self, job: Any) -> Outcome: ...
+        def imported(self) -> dict[str, Any]: ...
+        def close(self) -> Failure | None: ...
+
+
+def serve(descriptor: int, make_runner: Callable[[Setup], Runner]) -> None:
+    os.set_inheritable(descriptor, False)
+    replies = os.dup(1)  # a task may close or redirect its standard output
+    requests = os.fdopen(descriptor, "rb")
+    try:
+        setup: Setup = pickle.load(requests)
+    except EOFError:
+        return
+    marker, own_id = setup["marker"], os.getpid()
+    Current.send_progress = lambda done, total: send_reply(replies, marker, (PROGRESS, done, total))
+    runner = make_runner(setup)
+    try:
+        while requests.peek(1):
+            lease, stop_at_failure, jobs = pickle.load(requests)
+            deadline = time.monotonic() + lease
+            send_reply(replies, marker, (BEGAN, deadline))
+            for job in jobs:
+                outcome = runner.run(job)
+                if os.getpid() != own_id:  # the task forked, and its child came back here
+                    os._exit(0)
+                send_reply(replies, marker, (FINISHED, outcome))
+                # The clock is read after the reply is written. So once the deadline has passed, pipectl knows
+                # from the replies alone which jobs will never start, and can give them to another worker.
+                if time.monotonic() >= deadline or (stop_at_failure and outcome[3]):
+                    break
+            send_reply(replies, marker, (ENDED, runner.imported()))
+    except (BrokenPipeError, EOFError, pickle.UnpicklingError):
+        sys.exit(1)  # pipectl is gone
+    finally:
+        failure = runner.close()
+    send_reply(replies, marker, (CLOSED, failure))

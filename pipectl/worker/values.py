@@ -1,0 +1,210 @@
+"""Saving and loading Python values. Small ones travel inline; large ones go to a file named by their digest."""
+
+from __future__ import annotations
+
+import io
+import os
+import pickle
+from hashlib import sha256
+
+from pipectl.worker.protocol import PICKLE_PROTOCOL
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable, Sequence
+    from typing import Any, BinaryIO
+
+    from pipectl.worker.protocol import Saved
+
+LONGEST_READABLE_DIGEST = 60  # a value whose repr is no longer is its own digest, so that reasons can show it
+_LARGEST_INLINE = 16_384
+_SCALARS = frozenset((bool, int, float, str))
+
+PLAIN_CLASSES = frozenset(
+    (module, name)
+    for module, names in {
+        "builtins": "dict float int list range set str",
+        "collections": "Counter OrderedDict defaultdict",
+        "datetime": "date datetime time timedelta timezone",
+        "pathlib": "Path PosixPath",
+        "pathlib._local": "Path PosixPath",
+    }.items()
+    for name in names.split()
+)
+
+
+class LostValue(Exception):
+    """A saved value cannot be loaded. The argument is its digest."""
+
+
+class Shelf:
+    """Where the values of a run are kept."""
+
+    current: Shelf  # in a worker; pickled arguments reach it through `load_all`
+
+    def __init__(self, folder: str, scratch: str, secrets: Sequence[bytes]) -> None:
+        self.folder = folder
+        self._scratch = scratch
+        self._secrets = secrets
+
+    def save(self, value: object, refer: Callable[[object], object] | None = None) -> Saved:
+        """`refer` may stand in for parts of the value, as a pickle's persistent ID does."""
+        if type(value) in _SCALARS and not self._secrets:
+            data = pickle.dumps(value, PICKLE_PROTOCOL)
+            if len(data) < 200 and len(text := repr(value)) <= LONGEST_READABLE_DIGEST:
+                return text, data, (), False
+
+        # Nothing may reach the disk before it is known to hold no secret.
+        spool = _Spool(None if self._secrets else self._scratch)
+        try:
+            pickler = _NotingPickler(spool, refer)
+            pickler.dump(value)
+            classes = tuple(sorted(pickler.named - PLAIN_CLASSES))
+            if self._secrets:
+                data = bytes(spool.memory)
+                if any(secret in data for secret in self._secrets):
+                    return f"#{sha256(data).hexdigest()[:32]}", data, classes, True
+            digest = _digest(value, refer, spool)
+            if spool.size <= _LARGEST_INLINE:
+                return digest, bytes(spool.memory), classes, False
+            os.replace(spool.close_file(self._scratch), self.path(digest))
+            return digest, None, classes, False
+        finally:
+            spool.discard()
+
+    def path(self, digest: str) -> str:
+        return os.path.join(self.folder, digest[1:])
+
+    def open(self, digest: str, data: bytes | None) -> BinaryIO:
+        return open(self.path(digest), "rb") if data is None else io.BytesIO(data)
+
+    def load(self, digest: str, data: bytes | None, resolve: Callable[[Any], object] | None = None) -> Any:
+        try:
+            if data is not None and resolve is None:
+                return pickle.loads(data)
+            with self.open(digest, data) as file:
+                return (_ResolvingUnpickler(file, resolve) if resolve else pickle.Unpickler(file)).load()
+        except (LostValue, MemoryError):
+            raise
+        except Exception as error:
+            raise LostValue(digest) from error
+
+
+def load_one(digest: str, data: bytes | None) -> Any:
+    return Shelf.current.load(digest, data)
+
+
+def load_all(saved: list[tuple[str, bytes | None]]) -> list[Any]:
+    load = Shelf.current.load
+    return [load(digest, data) for digest, data in saved]
+
+
+def identity(value: object) -> object:
+    return value
+
+
+class _ResolvingUnpickler(pickle.Unpickler):
+    def __init__(self, file: BinaryIO, resolve: Callable[[Any], object]) -> None:
+        self.persistent_load = resolve  # type: ignore[method-assign,assignment]
+        super().__init__(file)
+
+
+class _NotingPickler(pickle.Pickler):
+    """Notes the classes and functions that the pickle names, because their code is part of what a receiver runs."""
+
+    def __init__(self, file: Any, refer: Callable[[object], object] | None) -> None:
+        if refer:
+            self.persistent_id = refer  # type: ignore[method-assign,assignment]
+        super().__init__(file, PICKLE_PROTOCOL)
+        self.named: set[tuple[str, str]] = set()
+
+    def reducer_override(self, value: Any) -> Any:
+        named = value if callable(value) and hasattr(value, "__qualname__") else type(value)
+        self.named.add((getattr(named, "__module__", None) or "builtins", named.__qualname__))
+        return NotImplemented
+
+
+class _Spool:
+    """Collects a pickle in memory, and in a file once it is large."""
+
+    def __init__(self, folder: str | None) -> None:
+        self.memory = bytearray()
+        self.size = 0
+        self._folder = folder
+        self._file: BinaryIO | None = None
+
+    def write(self, data: Any) -> None:
+        data = _flat(data)
+        self.size += len(data)
+        if self._folder and self.size > _LARGEST_INLINE:
+            self._open(self._folder).write(data)
+        else:
+            self.memory += data
+
+    def close_file(self, folder: str) -> str:
+        file = self._open(folder)
+        file.close()
+        self._file = None
+        return file.name
+
+    def discard(self) -> None:
+        if self._file:
+            os.unlink(self._file.name)
+            self._file.close()
+
+    def digest(self) -> Any:
+        hashed = sha256(self.memory)
+        if self._file:
+            self._file.seek(0)
+            while data := self._file.read(1 << 20):
+                hashed.update(data)
+        return hashed
+
+    def _open(self, folder: str) -> BinaryIO:
+        if not self._file:
+            self._file = open(os.path.join(folder, f"{os.urandom(8).hex()}.value"), "w+b")  # noqa: SIM115
+            self._file.write(self.memory)
+            self.memory = bytearray()
+        return self._file
+
+
+class _Hasher:
+    def __init__(self, budget: int) -> None:
+        self.hashed = sha256()
+        self._budget = budget
+
+    def write(self, data: Any) -> None:
+        data = _flat(data)
+        self._budget -= len(data)
+        if self._budget < 0:
+            raise OverflowError
+        self.hashed.update(data)
+
+
+class _StructurePickler(pickle.Pickler):
+    """Writes equal values alike: a plain pickle also records which objects are shared, and the order of sets."""
+
+    def __init__(self, file: _Hasher, refer: Callable[[object], object] | None) -> None:
+        super().__init__(file, PICKLE_PROTOCOL)
+        self.fast = True
+        self._refer = refer
+
+    def persistent_id(self, value: Any) -> Any:
+        if type(value) is set or type(value) is frozenset:
+            return type(value).__name__, sorted(pickle.dumps(member, PICKLE_PROTOCOL) for member in value)
+        return self._refer(value) if self._refer else None
+
+
+def _digest(value: object, refer: Callable[[object], object] | None, pickled: _Spool) -> str:
+    hasher = _Hasher(budget=8 * pickled.size + (1 << 22))
+    try:
+        _StructurePickler(hasher, refer).dump(value)
+        hashed = hasher.hashed
+    except Exception:
+        # Cycles and heavy sharing cannot be written out in full. The pickle errs only towards a rerun.
+        hashed = pickled.digest()
+    return f"#{hashed.hexdigest()[:32]}"
+
+
+def _flat(data: Any) -> Any:
+    return data.raw() if type(data) is pickle.PickleBuffer else data
