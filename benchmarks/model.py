@@ -60,7 +60,7 @@ class Row:
 
 
 def time_ratio(side: str, other: str, **bounds: float) -> Target:
-    return Target(f"{side} / {other}", [side, other], lambda a, b: a.seconds / b.seconds, **bounds)
+    return Target(f"{side} / {other}", [side, other], lambda a, b: a.seconds / b.seconds, "x", **bounds)
 
 
 def files(texts: Mapping[str, str], *more: Callable[[Path], None]) -> Callable[[Path], None]:
