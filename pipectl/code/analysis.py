@@ -37,8 +37,7 @@ def _ways_to_provide(module: str, roots: list[str]) -> list[str]:
 
 def start_function(module: str, name: str, passed: bool, reach: Reach) -> None:
     for found in reach.importer.find(module):
-        first = name.partition(".")[0]
-        reach.start(found, name if not name or first in found.outline.bindings else "*", called=not passed)
+        reach.start(found, name, called=not passed)
 
 
 def start_script(path: str, reach: Reach) -> None:
@@ -53,15 +52,17 @@ def start_module(module: str, reach: Reach) -> None:
                 reach.start(importer.script(program.file, program.package))
 
 
-def shared_name(library: Library, python: str | None, roots: list[str], module: str, name: str) -> str:
-    """The name whose digest serves for `name` too: "" if loading the module reaches it, "*" if it is unknown."""
-    found = Importer(library, python, roots, []).find(module)
-    if len(found) != 1:
-        return name
-    outline = found[0].outline
-    positions = outline.bindings.get(name.partition(".")[0])
-    if positions is None:
-        return "*"
-    statements = [outline.statements[position] for position in positions]
-    is_loaded = all(entry.inert_given is None and entry.kind in ("function", "class") for entry in statements)
-    return "" if is_loaded and not outline.stars else name
+def redirect(library: Library, python: str | None, roots: list[str], module: str, name: str) -> tuple[str, Any] | None:
+    """The name of a digest that many functions share, if `name` is one of them, and the evidence for that.
+
+    It is "" for those that loading the module reaches anyway, and "*" for those that its source does not show.
+    """
+    importer = Importer(library, python, roots, [])
+    for found in importer.find(module) if name not in ("", "*") else ():
+        outline = found.outline
+        statements = [outline.statements[at] for at in outline.bindings.get(name.partition(".")[0], ())]
+        if not statements or "<" in name:
+            return "*", importer.evidence.answers()
+        if all(entry.inert_given is None and entry.kind in ("function", "class") for entry in statements):
+            return None if outline.stars else ("", importer.evidence.answers())
+    return None

@@ -22,6 +22,8 @@ _HARMLESS_NAMES = {
     "re": "compile",
 }
 _HARMLESS = {f"{module}.{name}" for module, names in _HARMLESS_NAMES.items() for name in names.split()}
+# These neither iterate over an argument nor call it, so it may come from anywhere.
+_ONLY_READ = ("datetime.", "logging.", "os.", "pathlib.", "re.", "builtins.float", "builtins.int", "builtins.len")
 _PATH_METHODS = ("absolute", "joinpath", "resolve", "with_name", "with_suffix")
 _ALWAYS_BOUND = {*dir(builtins), "__file__"}
 _ACTIVE = ast.Await | ast.NamedExpr | ast.Yield | ast.YieldFrom | ast.Starred
@@ -89,13 +91,20 @@ class Scope:
         return self._is_harmless(node) or (chain[1:] in [("setter",), ("deleter",)] and chain[0] in members)
 
     def _is_harmless(self, node: ast.expr) -> bool:
-        chain = dotted(node)
-        if not chain:
-            return isinstance(node, ast.Attribute) and node.attr in _PATH_METHODS and isinstance(node.value, ast.Call)
-        origin = self._origins.get(chain[0], None if self._has_star else f"builtins.{chain[0]}")
-        name = ".".join([origin or "", *chain[1:]])
+        match node:
+            case ast.Attribute(ast.Constant(str())):
+                return True
+            case ast.Attribute(ast.Call(), method):
+                return method in _PATH_METHODS
+        name = self._full_name(node)
         self._trusted.add(name.partition(".")[0])
         return name in _HARMLESS or name.startswith(_HARMLESS_MODULES)
+
+    def _full_name(self, node: ast.expr) -> str:
+        """Such as `os.path.join`, however it was imported; "" for a name that the module itself may have bound."""
+        chain = dotted(node)
+        origin = chain and self._origins.get(chain[0], None if self._has_star else f"builtins.{chain[0]}")
+        return ".".join([origin, *chain[1:]]) if origin else ""
 
     def _is_quiet(self, expression: ast.expr, members: set[str]) -> bool:
         """Whether evaluating `expression` leaves all else as it was."""
@@ -114,7 +123,8 @@ class Scope:
                     quiet = any(name in known for known in (self._origins, _ALWAYS_BOUND, members, loop_names))
                 case ast.Call(function, positional, keywords):
                     given = [*positional, *(keyword.value for keyword in keywords)]
-                    quiet = self._is_harmless(function) and not any(map(_is_shared, given))
+                    only_reads = self._full_name(function).startswith(_ONLY_READ)
+                    quiet = self._is_harmless(function) and (only_reads or not any(map(_is_shared, given)))
                 case ast.Subscript(value):  # a lookup can add a key to a defaultdict
                     quiet = self._is_harmless(value) or getattr(value, "attr", None) == "parents"
                 case _:

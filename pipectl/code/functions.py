@@ -8,7 +8,7 @@ from functools import cache
 from typing import NamedTuple
 
 from pipectl.code.locate import Location, absolute_name, find_in, is_built_in, is_installed, list_folder
-from pipectl.code.syntax import Definition, parse, same_scope, tests_main
+from pipectl.code.syntax import Definition, dotted, parse, same_scope, tests_main
 from pipectl.core.problem import TaskError, did_you_mean
 
 _MOST_REEXPORTS = 20
@@ -34,7 +34,7 @@ class Function(NamedTuple):
 class _Module:
     """The names that a module's source binds."""
 
-    __slots__ = ("bindings", "file", "is_open", "name", "package", "stars")
+    __slots__ = ("_tree", "bindings", "file", "name", "package", "stars")
 
     def __init__(self, name: str, location: Location | None) -> None:
         self.name = name
@@ -42,15 +42,14 @@ class _Module:
         self.package = name if location and location.folders else name.rpartition(".")[0]
         self.bindings: dict[str, ast.AST] = {}
         self.stars: list[ast.ImportFrom] = []
-        self.is_open = True  # it may have names that its source does not show
+        self._tree: ast.Module | None = None
         if self.file and self.file.endswith(".py"):
             self._read(self.file)
 
     def _read(self, file: str) -> None:
         try:
             with open(file, "rb") as stream:
-                source = stream.read()
-            tree = parse(source)
+                tree = parse(stream.read())
         except OSError as error:
             raise TaskError(f"cannot read {file}: {error.strerror}") from None
         except (SyntaxError, ValueError) as error:
@@ -63,8 +62,14 @@ class _Module:
                 self.stars.append(node)
             elif not _wraps(node, name) or name not in self.bindings:
                 self.bindings[name] = node
-        binds_unseen = (b"globals()", b"global ", b"exec(", b"sys.modules", b"locals()", b"vars()")
-        self.is_open = "__getattr__" in self.bindings or any(sign in source for sign in binds_unseen)
+        self._tree = tree
+
+    def may_hide_names(self) -> bool:
+        """Whether it can have names that no top-level statement of its source binds."""
+        if self._tree is None or self.stars or "__getattr__" in self.bindings:
+            return True
+        signs = [("globals",), ("locals",), ("exec",), ("sys", "modules")]
+        return any(isinstance(node, ast.Global) or dotted(node) in signs for node in ast.walk(self._tree))
 
 
 class Finder:
@@ -118,6 +123,9 @@ class Finder:
                 return _Module(name, None)
         tried = ", ".join(f"`{name}`" for name in names)
         nearby = [entry.removesuffix(".py") for entry in self._listing(root) if entry.endswith(".py")]
+        from_path = module.removesuffix(".py").removeprefix("./").replace("/", ".")
+        if from_path != module and self._locate([root], from_path):
+            nearby = [from_path]
         raise TaskError(
             f"no module `{module}`: tried {tried} in {root} and {os.path.join(root, 'pipelines')}, "
             f"then the packages installed for {sys.executable}",
@@ -143,7 +151,7 @@ class Finder:
     def _describe(self, root: str, module: _Module, name: str, foreign: bool) -> Function:
         first, *attributes = name.split(".")
         home, node = self._follow(root, module, first, foreign)
-        if node is None and not (home.is_open or home.stars or home is not module or attributes):
+        if node is None and home is module and not module.may_hide_names():
             defined = [known for known, bound in module.bindings.items() if isinstance(bound, Definition)]
             listed = f"it defines {', '.join(defined[:10])}" if defined else f"define it in {module.file}"
             raise TaskError(f"module `{module.name}` has no function `{name}`", did_you_mean(name, defined) or listed)
@@ -153,7 +161,7 @@ class Finder:
         line = getattr(node, "lineno", 1) if file == home.file else 1
         if not isinstance(node, Definition):
             return Function(module.name, name, file, None, line)
-        decorators = {getattr(entry, "id", None) or getattr(entry, "attr", None) for entry in node.decorator_list}
+        decorators = {_original_name(home, entry) for entry in node.decorator_list}
         yields = any(isinstance(inner, ast.Yield | ast.YieldFrom) for inner in same_scope(node.body))
         return Function(
             module.name,
@@ -179,7 +187,7 @@ class Finder:
                 sources = filter(None, map(source_of, reversed(module.stars)))
                 source = next((source for source in sources if name in source.bindings), None)
             elif isinstance(node, ast.ImportFrom) and (source := source_of(node)):
-                name = next(alias.name for alias in node.names if (alias.asname or alias.name) == name)
+                name = _imported_name(node, name)
             else:
                 source = None
             if source is None:
@@ -191,16 +199,26 @@ class Finder:
 def _bindings(body: list[ast.stmt]) -> Iterator[tuple[str, ast.AST]]:
     """Each name that `body` binds and the node that binds it, in source order."""
     plain = (statement for statement in body if not _is_main_guard(statement))
+    assigned: dict[ast.AST, ast.AST] = {}
     for node in same_scope(plain):
         if isinstance(node, Definition | ast.ClassDef):
             yield node.name, node
         elif isinstance(node, ast.Import | ast.ImportFrom):
             yield from (((alias.asname or alias.name).partition(".")[0], node) for alias in node.names)
-        elif isinstance(node, ast.Assign) and isinstance(node.targets[0], ast.Name):
-            yield node.targets[0].id, node
-            node.targets[0].ctx = ast.Load()  # so that the walk does not report this name again
+        elif isinstance(node, ast.Assign):
+            assigned[node.targets[0]] = node
         elif isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store):
-            yield node.id, node
+            yield node.id, assigned.get(node, node)
+
+
+def _imported_name(statement: ast.ImportFrom, bound: str) -> str:
+    return next(alias.name for alias in statement.names if (alias.asname or alias.name) == bound)
+
+
+def _original_name(module: _Module, decorator: ast.expr) -> str:
+    name = (dotted(decorator) or ("",))[-1]
+    binding = module.bindings.get(name)
+    return _imported_name(binding, name) if isinstance(binding, ast.ImportFrom) else name
 
 
 def _is_main_guard(statement: ast.stmt) -> bool:

@@ -132,9 +132,9 @@ class Importer:
         if owners:
             self.evidence.paths.add(site)
             self.versions.update({f"package {owner}": version for owner, version in owners.items()})
-        if location.file is None or not is_installed(place):
-            return not all(map(is_installed, location.folders or [place]))
-        if not owners:  # copied in by hand, so only its content can tell a version
+        if not all(is_installed(os.path.realpath(path)) for path in location.folders or [place]):
+            return True
+        if location.file and not owners:  # copied in by hand, so only its content can tell a version
             files = self.sources(place) if location.folders else [location.file]
             self.evidence.paths.update(files)
             contents = [short_digest(read_bytes(file) or b"") for file in files if self.library.disk.stamp(file)]

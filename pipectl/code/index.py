@@ -7,7 +7,7 @@ modules that analyse source are not even imported.
 import os
 import sys
 from collections.abc import Mapping, MutableMapping
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from pipectl.code.disk import Disk, Entries, Stamp, read_bytes, short_digest, stamp_of, still_holds
 
@@ -101,9 +101,14 @@ class CodeIndex:
         roots = list(dict.fromkeys(roots))
         key = kind, self._project, roots, target, name, python or sys.executable
         stored = self._entries.get(*key)
-        if stored and still_holds(stored[1], self._disk):
-            return CodeDigest(*stored[0])
+        if not stored or not still_holds(stored[1], self._disk):
+            stored = self._analyse(kind, roots, target, name, python)
+            self._entries.put(stored, *key)
+        if isinstance(stored[0], str):
+            return self._digest((*request[:3], stored[0], *request[4:]))
+        return CodeDigest(*stored[0])
 
+    def _analyse(self, kind: str, roots: list[str], target: str, name: str, python: str | None) -> tuple[Any, Any]:
         from functools import partial
 
         from pipectl.code import analysis
@@ -114,13 +119,11 @@ class CodeIndex:
             start = partial(analysis.start_script, target)
         elif kind == "module":
             start = partial(analysis.start_module, target)
-        elif name not in ("", "*") and (shared := analysis.shared_name(library, python, roots, target, name)) != name:
-            return self._digest((kind, request[1], target, shared, *request[4:]))
+        elif shared := analysis.redirect(library, python, roots, target, name):
+            return shared
         else:
             start = partial(analysis.start_function, target, name, kind == "value")
-        stored = analysis.analyse(library, python, roots, start)
-        self._entries.put(stored, *key)
-        return CodeDigest(*stored[0])
+        return analysis.analyse(library, python, roots, start)
 
 
 def _find_interpreter(root: str, python: str) -> str:

@@ -26,7 +26,7 @@ class Library:
 
     def _outline(self, file: str) -> Outline:
         key = "outline", self.spell(file)
-        stamp, content, rows = self._entries.get(*key) or (None, None, [])
+        stamp, content, rows = self._entries.get(*key) or (None, "unread", [])
         if stamp != self.disk.stamp(file):
             source = read_bytes(file)
             known, content = content, "" if source is None else short_digest(source)

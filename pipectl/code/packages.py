@@ -14,7 +14,8 @@ def distributions(folder: str, disk: Disk) -> list[str]:
 
 def owners_in(folder: str, disk: Disk, entries: Entries) -> Owners:
     """Every install or removal changes the folder's stamp, so the lists of files are read only after one."""
-    stamp, owners = entries.get("packages", folder) or (None, {})
+    stamp, known = entries.get("packages", folder) or (None, None)
+    owners: Owners = known or {}
     if stamp != disk.stamp(folder):
         owners = {}
         for info in distributions(folder, disk):
@@ -22,7 +23,7 @@ def owners_in(folder: str, disk: Disk, entries: Entries) -> Owners:
             for module in _modules(f"{folder}/{info}") or [name.replace("-", "_")]:
                 owners.setdefault(module, {})[name] = version
         entries.put((disk.settled_stamp(folder), owners), "packages", folder)
-    return dict(owners)
+    return owners
 
 
 def _identify(info: str) -> tuple[str, str]:

@@ -50,9 +50,11 @@ def _keeps_its_place(module: Module, statement: Statement) -> bool:
 
 
 def _stateful_modules(reach: Reach) -> set[Module]:
-    """The modules for which it matters when they load, and those that import them."""
-    pending = list({module for module, statement in reach.statements() if _keeps_its_place(module, statement)})
-    stateful = set(pending)
+    """The modules in which the order of statements or of imports matters."""
+    stateful = {module for module, statement in reach.statements() if _keeps_its_place(module, statement)}
+    if stateful:
+        stateful |= reach.imported_by_code
+    pending = list(stateful)
     while pending:
         importers = reach.importers.get(pending.pop(), set()) - stateful
         stateful |= importers
@@ -61,20 +63,17 @@ def _stateful_modules(reach: Reach) -> set[Module]:
 
 
 def _load_order(reach: Reach, module: Module, stateful: set[Module]) -> list[str]:
-    """The steps of loading `module` whose order matters. Between two of them, statements may come in any order."""
+    """The steps of loading `module` whose order matters. Between two of them, the rest may come in any order."""
     order: list[str] = []
     between: set[str] = set()
-    loaded = {module}
+    seen = {module}
     reached = reach.reached[module]
     for position in sorted({*reached, *module.outline.imports}):
         statement = module.outline.statements[position]
-        steps = []
-        for entry in statement.imports if statement.kind == "import" else ():
-            targets = reach.loaded_by(module, entry)
-            steps += [f"import {target.name}" for target in targets if target in stateful and target not in loaded]
-            loaded.update(targets)
-            if not targets and entry[2].partition(".")[0] not in sys.stdlib_module_names:
-                between.add(f"import {entry[2]}")
+        steps: list[str] = []
+        if statement.kind == "import":
+            steps, passive = _first_loads(reach, module, statement, stateful, seen)
+            between |= passive
         is_fixed = position in reached and _keeps_its_place(module, statement)
         if is_fixed:
             steps.append(statement.label or statement.digest)
@@ -83,4 +82,30 @@ def _load_order(reach: Reach, module: Module, stateful: set[Module]) -> list[str
             between.clear()
         if position in reached and not is_fixed:
             between.add(statement.label)
-    return order
+    # Names after the last step have parts of their own; what loads there can still precede another module's step.
+    return order + sorted(entry for entry in between if entry.startswith("import "))
+
+
+def _first_loads(
+    reach: Reach, module: Module, statement: Statement, stateful: set[Module], seen: set[Module]
+) -> tuple[list[str], set[str]]:
+    """What an import loads beyond `seen`: stateful modules in order, and others that may copy state as they load."""
+    active: list[str] = []
+    passive: set[str] = set()
+    pending = [(module, entry) for entry in statement.imports]
+    for importer, entry in pending:
+        targets = reach.loaded_by(importer, entry)
+        if not targets and entry[2].partition(".")[0] not in sys.stdlib_module_names:
+            passive.add(f"import {entry[2]}")
+        for target in targets:
+            if target in seen:
+                continue
+            seen.add(target)
+            if target in stateful:
+                active.append(f"import {target.name}")
+                continue
+            if reach.reached[target]:
+                passive.add(f"import {target.name}")
+            outline = target.outline
+            pending += [(target, inner) for at in outline.imports for inner in outline.statements[at].imports]
+    return active, passive

@@ -15,7 +15,6 @@ _ANY_CODE = {
     *("importlib.machinery", "importlib.util", "inspect.getmodule", "pydoc.locate", "sys.meta_path"),
     *("__main__", "imp", "pkgutil", "runpy", "zipimport"),
 }
-_HARMLESS_LOOKUPS = {"pkgutil.get_data"}
 _UNPICKLERS = {
     *(f"{module}.{name}" for module in ("pickle", "cloudpickle", "dill") for name in ("load", "loads", "Unpickler")),
     *("joblib.load", "pandas.read_pickle", "shelve.open", "torch.load"),
@@ -32,6 +31,7 @@ class Reach:
         self.reached: dict[Module, set[int]] = {}  # positions of statements, for every module that is loaded
         self.documented: set[tuple[Module, int]] = set()  # functions whose docstring can be read
         self.importers: dict[Module, set[Module]] = {}
+        self.imported_by_code: set[Module] = set()  # by something other than a plain top-level import
         self.variables: set[str] = set()
         self.reads_any_variable = False
         self.edits_path = False
@@ -112,6 +112,8 @@ class Reach:
         own: dict[str, list[Import]] = {}
         for entry in statement.imports:
             self._import(module, entry)
+            if statement.kind != "import":
+                self.imported_by_code.update(self.loaded_by(module, entry))
             own.setdefault(entry[0], []).append(entry)
             if entry[0] == "*":
                 self._follow(module, entry, (("__all__",), False, ""))
@@ -195,10 +197,11 @@ class Reach:
             self._import(module, ("", 0, literal, ""))
             for found in self.importer.find(literal):
                 self._later(self._expose, found)
-        elif head in _MODULE_BY_NAME or head == "importlib" or {head, names[0]} & _ANY_CODE:
-            if head not in _HARMLESS_LOOKUPS:
-                self._later(self._expose, module)
-                self._later(self._expose_project)
+        elif names == ["importlib", "util", "find_spec"] and literal:
+            self.importer.find(literal)  # only asks whether it is installed
+        elif head in _MODULE_BY_NAME or head == "importlib" or head in _ANY_CODE or names[0] in _ANY_CODE:
+            self._later(self._expose, module)
+            self._later(self._expose_project)
         elif head in _UNPICKLERS:
             self._later(self._reach_classes)
         elif head in _PATH_EDITS:

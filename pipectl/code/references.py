@@ -104,13 +104,10 @@ class References:
         self._push([child for child in ast.iter_child_nodes(node) if id(child) not in inside], local)
         own = {entry.arg for entry in ast.iter_child_nodes(node.args) if isinstance(entry, ast.arg)}
         not_own: set[str] = set()
-        loop_targets: set[ast.AST] = set()
         for inner in same_scope(body):
             if isinstance(inner, ast.Global):
                 not_own.update(inner.names)
-            elif isinstance(inner, ast.comprehension):
-                loop_targets.update(ast.walk(inner.target))
-            elif (name := bound_name(inner)) and inner not in loop_targets:
+            elif name := bound_name(inner):
                 own.add(name)
         # Imported names are looked up like globals, which is what leads to their modules.
         for inner in ast.walk(node):

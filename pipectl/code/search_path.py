@@ -43,7 +43,7 @@ def _spelled_folders(reach: Reach, module: Module, strings: list[str]) -> set[st
     for _ in range(strings.count(CLIMB) - 1):  # the first climb leads from the file to its folder
         folder = os.path.dirname(folder)
         folders.add(folder)
-    pieces = [os.path.expanduser(text) for text in strings if text.strip("/") not in ("", CLIMB)]
+    pieces = [os.path.expanduser(text) for text in strings if text.isprintable() and text.strip("/") not in ("", CLIMB)]
     # Source order is not always the order of joining, hence a second round for the pieces that lead down.
     for piece in [*pieces, *(piece for piece in pieces if not piece.startswith(".."))]:
         for start in sorted(folders)[:_MOST_FOLDERS]:

@@ -13,12 +13,14 @@ def parse(source: bytes) -> ast.Module:
 
 
 def same_scope(nodes: Iterable[ast.AST]) -> Iterator[ast.AST]:
-    """`nodes` and all below them in source order, without the insides of functions and classes."""
+    """`nodes` and all below them in source order, less comprehension targets and function and class insides."""
     stack = list(nodes)[::-1]
     while stack:
         node = stack.pop()
         yield node
-        if not isinstance(node, Definition | ast.ClassDef | ast.Lambda):
+        if isinstance(node, ast.comprehension):
+            stack += [*node.ifs, node.iter]
+        elif not isinstance(node, Definition | ast.ClassDef | ast.Lambda):
             stack.extend(reversed(list(ast.iter_child_nodes(node))))
 
 
