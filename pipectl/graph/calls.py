@@ -95,7 +95,8 @@ def _adopt_paths(draft: Draft, graph: Graph, selected: Mapping[str, object]) -> 
     certain = "when" not in draft.later
     for inner in inside:
         for write in inner.writes:
-            draft.writes.append(Use(write.pattern, _KEY, "inner", certain and write.certain and not inner.conditional))
+            sure = certain and write.certain and not inner.conditional
+            draft.writes.append(Use(write.pattern, _KEY, "inner", certain=sure))
         for read in inner.reads:
             if read.pattern not in shapes:  # what it makes for itself, it does not need from outside
                 use = Use(read.pattern, _KEY, "inner" if read.role == "declared" else read.role)

@@ -4,7 +4,7 @@ from typing import Literal
 
 from pipectl.code.functions import Function
 from pipectl.core.patterns import show
-from pipectl.core.problem import Problem, ProblemError, TaskError
+from pipectl.core.problem import Problem, TaskError
 from pipectl.graph.known import Names, is_known
 from pipectl.graph.model import Fill, Graph
 from pipectl.graph.outline import NO_NAMES, WIRED_SETTINGS, Outline
@@ -19,12 +19,15 @@ Role = Literal["declared", "param", "guess", "code", "inner"]
 class Use:
     """A path that a stage reads or writes, as an absolute pattern."""
 
-    __slots__ = ("certain", "excluded", "keys", "pattern", "role")
+    __slots__ = ("certain", "excluded", "item", "keys", "pattern", "role")
 
-    def __init__(self, pattern: str, keys: Keys, role: Role = "declared", certain: bool = True) -> None:
+    def __init__(
+        self, pattern: str, keys: Keys, role: Role = "declared", item: int | None = None, certain: bool = True
+    ) -> None:
         self.pattern = pattern
         self.keys = keys  # where in the stage it was written
         self.role = role
+        self.item = item  # the position of the one item that uses it, if not all do
         self.certain = certain  # false where a condition inside the stage may keep it from being written
         self.excluded: tuple[str, ...] = ()
 
@@ -79,6 +82,6 @@ class Draft:
         known = [key for key in self.later if all(is_known(part, names) for part in computed[key].expressions)]
         try:
             self.settings = resolve_settings(self.stage, names, known)
-        except (TaskError, ProblemError):
+        except TaskError:
             return  # the task reports it, if it is ever asked for
         self.later = self.later.difference(known)

@@ -2,14 +2,13 @@
 
 import itertools
 import math
-from collections.abc import Mapping
 from typing import Any
 
 from pipectl.core.problem import TaskError
 from pipectl.lang.expression import Expression
 from pipectl.lang.template import Template
 
-Names = Mapping[str, Any]  # `params` and `env`, and `item` where that is known
+Names = dict[str, Any]  # `params` and `env`, and `item` where that is known
 
 LATER: Any = object()  # in place of a value that only the run can tell
 

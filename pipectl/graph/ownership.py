@@ -15,10 +15,10 @@ def check_ownership(
 ) -> Iterator[Problem]:
     """`protected` gives paths that no output may be or hold, each with what it is. `drafts` are in graph order."""
     _spread_conditions(drafts)
-    refused: set[Use] = set()  # one problem an output is enough
+    refused = set()  # one problem for each entry of `outputs` is enough
     for (draft, use), cause, hint in _faults(drafts, index, protected, state_dir, root):
-        if use not in refused:
-            refused.add(use)
+        if (draft, use.keys) not in refused:
+            refused.add((draft, use.keys))
             yield draft.problem(use.keys, f"the output `{use.shown(root)}` of `{draft.stage.name}` {cause}", hint)
 
 
@@ -70,18 +70,28 @@ def _own_inputs(draft: Draft, index: OutputIndex, root: str) -> Iterator[tuple[W
             fixed, wild = split_fixed(read.pattern)
             path = fixed.rpartition("/")[0] if wild else fixed.rstrip("/")
             for writer in index.holding(path):
-                if writer[0] is draft and writer[1].role == "declared":
+                if writer[0] is draft and writer[1].role == "declared" and _same_task(read, writer[1]):
                     relation = "holds" if wild else _relation(writer[1], path)
                     cause = f"{relation} its own input `{read.shown(root)}`"
                     yield writer, cause, f"{_CLEARED}; write to another path, or set `in_place = true`"
 
 
 def _shared_by_items(draft: Draft) -> Iterator[tuple[Writer, str, str]]:
-    shapes = set(draft.shapes)
+    first_item: dict[str, int] = {}
     for use in draft.writes:
-        if use.certain and UNKNOWN not in use.pattern and use.pattern in shapes:
+        if not use.certain or UNKNOWN in use.pattern:
+            continue
+        if use.item is None:
             cause = f"is the same for all of its {draft.count} items"
             yield (draft, use), cause, "make the path depend on the item, as in `out/${{ item }}.txt`"
+        elif (first := first_item.setdefault(use.pattern, use.item)) != use.item:
+            cause = f"is the same for items {first + 1} and {use.item + 1}"
+            yield (draft, use), cause, "put all that tells the items apart in the path"
+
+
+def _same_task(read: Use, write: Use) -> bool:
+    """One item may well read what another writes."""
+    return write.item is None or (write.certain and read.item in (None, write.item))
 
 
 def _is_sure(writer: Writer) -> bool:

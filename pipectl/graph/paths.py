@@ -6,12 +6,12 @@ from typing import Any
 
 from pipectl.core.data import FilePath
 from pipectl.core.patterns import UNKNOWN, escape
+from pipectl.core.problem import TaskError
 from pipectl.graph.draft import Draft, Use
 from pipectl.graph.known import LATER, Names, items_of, value_of
 from pipectl.graph.outline import Pieces
 from pipectl.lang.expression import Expression
 from pipectl.lang.template import to_text
-from pipectl.spec.source import Keys
 
 
 def trace_paths(draft: Draft, names: Names) -> None:
@@ -22,27 +22,28 @@ def trace_paths(draft: Draft, names: Names) -> None:
         draft.count, items = items_of(outline.loop.foreach, names)
     scopes = None if items is None else [{**names, "item": item} for item in items]
 
+    certain = "when" not in draft.later
     for keys, pieces in outline.outputs:
-        shapes = [absolute(root, text) for text in _texts(pieces, names, globbing=False)]
-        draft.shapes += tuple(shapes)
+        writes = [Use(absolute(root, text), keys, "declared", None, certain) for text in _texts(pieces, names, False)]
+        draft.shapes += tuple([use.pattern for use in writes])
         if scopes is not None and _uses_item(pieces):
-            shapes = [absolute(root, text) for scope in scopes for text in _texts(pieces, scope, globbing=False)]
-        draft.writes += [Use(pattern, keys, certain="when" not in draft.later) for pattern in dict.fromkeys(shapes)]
+            found = _texts_by_item(pieces, names, scopes, globbing=False)
+            writes = [Use(absolute(root, text), keys, "declared", item, certain) for item, text in found]
+        draft.writes += writes
 
-    excluded = []
+    excluded: tuple[str, ...] = ()
     for keys, pieces in outline.inputs:
-        for text in _texts_by_item(pieces, names, scopes, globbing=True):
+        for item, text in _texts_by_item(pieces, names, scopes, globbing=True):
             if text[0] != "!":
-                _add_read(draft, absolute(root, text), keys, pieces)
-            elif UNKNOWN not in text and not _uses_item(pieces):
-                excluded.append(absolute(root, text[1:]))
-    if excluded:
-        for use in draft.reads:
-            use.excluded = tuple(excluded)
+                _add_read(draft, Use(absolute(root, text), keys, "declared", item), pieces)
+            elif UNKNOWN not in text and item is None:
+                excluded += (absolute(root, text[1:]),)
+    for use in draft.reads if excluded else ():
+        use.excluded = excluded
 
     for keys, function, pieces in outline.probes:
-        for text in _texts_by_item(pieces, names, scopes, globbing=function == "glob"):
-            _add_read(draft, absolute(root, text), keys, pieces)
+        for item, text in _texts_by_item(pieces, names, scopes, globbing=function == "glob"):
+            _add_read(draft, Use(absolute(root, text), keys, "declared", item), pieces)
 
 
 def absolute(root: str, pattern: str) -> str:
@@ -64,16 +65,16 @@ def absolute(root: str, pattern: str) -> str:
     return os.path.join("/", *names, *[""] * pattern.endswith("/"))
 
 
-def _add_read(draft: Draft, pattern: str, keys: Keys, pieces: Pieces) -> None:
-    if pattern.strip(f"/{UNKNOWN}"):
-        draft.reads.append(Use(pattern, keys))
+def _add_read(draft: Draft, read: Use, pieces: Pieces) -> None:
+    if UNKNOWN not in read.pattern or read.pattern.strip(f"/{UNKNOWN}"):
+        draft.reads.append(read)
         return
     # Nothing is known of this path. If glob() or another stage gives it, those have made their own edges.
     expressions = [piece for piece in pieces if isinstance(piece, Expression)]
     if (loop := draft.outline.loop) and loop.foreach and _uses_item(pieces):
         expressions += loop.foreach.expressions
     if not any(map(_is_traced, expressions)):
-        draft.reads.append(Use(pattern, keys, "guess"))
+        draft.reads.append(Use(read.pattern, read.keys, "guess"))
 
 
 def _is_traced(expression: Expression) -> bool:
@@ -85,10 +86,12 @@ def _uses_item(pieces: Pieces) -> bool:
     return any(ref[0] == "item" for piece in pieces if isinstance(piece, Expression) for ref in piece.refs)
 
 
-def _texts_by_item(pieces: Pieces, names: Names, scopes: Sequence[Names] | None, globbing: bool) -> list[str]:
+def _texts_by_item(
+    pieces: Pieces, names: Names, scopes: Sequence[Names] | None, globbing: bool
+) -> list[tuple[int | None, str]]:
     if scopes is None or not _uses_item(pieces):
-        return _texts(pieces, names, globbing)
-    return list(dict.fromkeys(text for scope in scopes for text in _texts(pieces, scope, globbing)))
+        return [(None, text) for text in _texts(pieces, names, globbing)]
+    return [(item, text) for item, scope in enumerate(scopes) for text in _texts(pieces, scope, globbing)]
 
 
 def _texts(pieces: Pieces, names: Names, globbing: bool) -> list[str]:
@@ -108,10 +111,11 @@ def _texts(pieces: Pieces, names: Names, globbing: bool) -> list[str]:
 
 
 def _spell(value: Any, wild: bool) -> str:
-    text = to_text(value)
-    if wild and not isinstance(value, FilePath):
-        return text
-    return escape(text)
+    try:
+        text = to_text(value)
+    except TaskError:  # the task reports it
+        return UNKNOWN
+    return text if wild and not isinstance(value, FilePath) else escape(text)
 
 
 def _flatten(value: Any) -> Iterator[Any]:

@@ -21,6 +21,8 @@ from pipectl.graph.paths import trace_paths
 from pipectl.spec.config import Config
 from pipectl.spec.load import load_spec
 from pipectl.spec.model import Spec
+from pipectl.spec.params import secret_texts
+from pipectl.spec.source import masked
 
 
 class _Layout:
@@ -123,7 +125,9 @@ class Wiring:
         problems += check_unstored(spec, drafts)
         if index:
             problems += check_ownership(drafts, index, self._protected(spec, drafts), self._state_dir, spec.root)
-        return Graph(spec, _steps(spec, drafts), tuple(dict.fromkeys(problems)), drafts)
+        secrets = secret_texts(spec, params) if problems else []  # a path may be made from one
+        shown = dict.fromkeys(masked(problem, secrets) for problem in problems)
+        return Graph(spec, _steps(spec, drafts), tuple(shown), drafts)
 
     def _bind(self, draft: Draft, spec: Spec, valued: frozenset[str], index: OutputIndex) -> list[Problem]:
         try:
