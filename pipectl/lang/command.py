@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator
 from functools import cache
 from typing import Any
 
+from pipectl.core.data import PathList
 from pipectl.lang.expression import Expression, ExpressionError
 from pipectl.lang.shell_programs import SHELL_WORDS, interpreted, unwrapped
 from pipectl.lang.shell_script import MAX_NESTING, Script, scan
@@ -86,7 +87,12 @@ class Command:
                 arguments.append(step)
             elif isinstance(step, Slot):
                 expression = self._holes[step]
-                arguments += _words(step, expression, expression.evaluate(names))
+                value = expression.evaluate(names)
+                only = value[0] if type(value) is PathList and len(value) == 1 else value
+                if isinstance(only, str) and only.isprintable():  # by far the commonest case
+                    arguments.append(str(only))
+                else:
+                    arguments += _words(step, expression, value)
             else:
                 holes = [(slot, self._holes[slot]) for slot in step.slots]
                 arguments += _expand(step, {slot: _words(slot, hole, hole.evaluate(names)) for slot, hole in holes})
@@ -95,15 +101,23 @@ class Command:
     def _fill(self, names: dict[str, Any]) -> tuple[Script, Filled]:
         script, holes = self._script, self._holes
         values = {expression: expression.evaluate(names) for expression in self.expressions}
-        if self._uses_raw:  # shell code can change how everything after it is quoted, so read the script again
-            code = {slot: values.get(hole) for slot, hole in holes.items() if slot.quoting != COMMENT}
-            texts = {
-                slot: _checked_code(holes[slot], value) if holes[slot].uses_raw and type(value) is Raw else None
-                for slot, value in code.items()
-            }
-            script = scan(_splice(script, {s: s.lead + (HOLE if text is None else text) for s, text in texts.items()}))
-            holes = _holes(script, [holes[slot] for slot, text in texts.items() if text is None], allow_raw=False)
+        if self._uses_raw:
+            script, holes = self._with_code(values)
         return script, {s: _words(s, hole, values[hole]) for s, hole in holes.items() if s.quoting != COMMENT}
+
+    def _with_code(self, values: dict[Expression, Any]) -> tuple[Script, dict[Slot, Expression]]:
+        """The script with its `raw()` values in it, read again: they can change how the others are quoted."""
+        texts, remaining = {}, []
+        for slot, expression in self._holes.items():
+            if slot.quoting == COMMENT:
+                continue
+            if expression.uses_raw and type(values[expression]) is Raw:
+                texts[slot] = _words(Slot(SINGLE), expression, slot.lead + values[expression])[0]
+            else:
+                texts[slot] = slot.lead + HOLE
+                remaining.append(expression)
+        script = scan(_splice(self._script, texts))
+        return script, _holes(script, remaining, allow_raw=False)
 
     def _find_warnings(self) -> Iterator[tuple[str, str]]:
         handed = [interpreted(words) for words in self._script.commands] + self._script.piped_code
@@ -141,7 +155,7 @@ def _flattened(elements: list[Any]) -> list[Any]:
 
 
 def _holes(script: Script, expressions: list[Expression], allow_raw: bool) -> dict[Slot, Expression]:
-    if expressions and len(script.slots) != len(expressions):
+    if len(script.slots) != len(expressions):
         message = f"a value cannot be kept as data in a script that nests more than {MAX_NESTING} levels deep"
         raise ExpressionError(message, _USE_ENV, expressions[-1].source)
     holes = {script.slots[at]: hole for at, hole in zip(sorted(script.slots), expressions, strict=True)}
@@ -160,12 +174,9 @@ def _words(slot: Slot, expression: Expression, value: Any) -> list[str]:
     return words
 
 
-def _checked_code(expression: Expression, code: Any) -> str:
-    return _words(Slot(SINGLE), expression, code)[0]
-
-
 def _splice(script: Script, texts: dict[Slot, str]) -> str:
-    pieces, position = [], 0
+    pieces: list[str] = []
+    position = 0
     for at in sorted(script.slots):
         slot = script.slots[at]
         pieces += script.text[position : at - len(slot.lead)], texts.get(slot, "...")

@@ -1,10 +1,11 @@
 """Checks an expression and compiles it.
 
-The user's syntax tree is never compiled itself. A new one is built from the kinds of node that are listed here, in which
-every step that touches a value is a call to `Operations`, and which has no builtins to reach.
+The user's syntax tree is never compiled itself. A new one is built from the kinds of node that are listed here, in
+which every step that touches a value is a call to `Operations`, and which has no builtins to reach.
 """
 
 import ast
+import re
 from typing import Any
 
 from pipectl.core.problem import TaskError, did_you_mean
@@ -40,6 +41,7 @@ class Program:
         self.refs: set[tuple[str, ...]] = set()
         self.file_arguments: list[tuple[str, list[Piece]]] = []
         self.uses_raw = False
+        self._source = source
         self._bound: frozenset[str] = frozenset()  # the variables of enclosing comprehensions and lambdas
         tree = parse_tree(source)
         self.path = chain(tree, self._bound)
@@ -143,6 +145,8 @@ class Program:
         if name in FUNCTIONS:
             raise TaskError(f"`{name}` is a function", f"call it, as in `{name}(...)`")
         hint = did_you_mean(name, [*VARIABLES, *self._bound, "None"])
+        if hyphenated := re.search(rf"\.([\w-]+-{name}\b[\w-]*)", self._source):
+            hint = f"`-` subtracts, so spell that name `{hyphenated[1].replace('-', '_')}`"
         raise TaskError(f"unknown name `{name}`", hint or f"write `params.{name}` for a parameter, `'{name}'` for text")
 
     def _comparison(self, node: ast.Compare) -> ast.expr:

@@ -45,8 +45,7 @@ def parse_table(text: str, usual_separator: str, shown: str) -> list[dict[str, s
 
 def _rows(text: str, separator: str, shown: str) -> Iterator[Row]:
     """The rows that are not blank."""
-    first_line = re.match(r"\s*([^\r\n]*)", text)
-    spaced = bool(first_line) and separator != "\t" and f"{separator} " in (first_line[1] if first_line else "")
+    spaced = separator != "\t" and bool(re.match(rf"\s*+[^\r\n]*?{re.escape(separator)} ", text))  # as in `a, b`
     # Programs write TSV with no quoting at all, and spreadsheets quote whole cells.
     literal_quotes = separator == "\t" and re.search(r'(?m)(?:^|\t)"(?:[^"]|"")*+(?:"[^\t\r\n]|\Z)', text)
     reader = csv.reader(
@@ -100,7 +99,11 @@ def _check_width(names: list[str], cells: list[str], unnamed: list[int], place: 
     looks_like_title = sum(map(bool, names)) == 1
     for index in (*unnamed, *range(len(names), len(cells))):
         if index < len(cells) and cells[index].strip():
-            hint = _TITLE_HINT if looks_like_title else "name the column, or put a cell with a separator in quotes"
+            hint = (
+                _TITLE_HINT
+                if looks_like_title
+                else "name every column in that one row, and quote cells with a separator"
+            )
             raise TaskError(f"{place}: cell {index + 1} has no column name in line {header_line}", hint)
     if any(names[len(cells) :]):
         raise TaskError(

@@ -23,7 +23,7 @@ class ExpressionError(TaskError):
 class Expression:
     """A checked expression.
 
-    `refs` has each variable it uses, with the literal keys that follow, and `("glob",)` or `("read",)` if it calls them.
+    `refs` has each variable it uses, with the literal keys that follow, and `("glob",)` or `("read",)` for a call.
     `path` is the only ref when the expression is nothing more. `file_arguments` has the argument of each `glob()` and
     `read()` in pieces: text, an expression, or None for a piece that has no value on its own.
     """
@@ -93,6 +93,8 @@ class Expression:
             program = Program(self.source)
         except TaskError as error:
             raise ExpressionError(error.message, error.hint, self.source) from None
+        except (SyntaxError, RecursionError) as error:  # limits of Python's own compiler
+            raise self.failure(error) from None
         self._compiled, self.path, self.uses_raw = program.run, program.path, program.uses_raw
         self.refs = frozenset(program.refs)
         self.file_arguments = tuple(

@@ -30,7 +30,7 @@ _WRAPPERS = {
     "xargs": ("-a", "-d", "-I", "-L", "-n", "-P"),
 }
 _SHELLS = frozenset({"sh", "bash", "dash", "zsh", "ksh", "fish", "su"})
-_EVALUATING = frozenset({"eval", "ssh", "trap", "alias", "watch"})
+_EVALUATING = frozenset({"eval", "ssh", "trap", "alias", "compgen", "watch"})
 _CODE_OPTIONS = {
     "python": ("-c",),
     "perl": ("-e", "-E", "-ne", "-pe"),
@@ -80,6 +80,8 @@ def interpreted(words: list[Word]) -> tuple[str, list[Word]]:
             interpreter in _SHELLS and re.fullmatch(r"-\w*c", option)
         ):
             return f"{interpreter} {option}", [words[position + 1]]
+        elif not option.startswith("-") and option != "pipefail":
+            interpreter = ""  # a script's name; the options that follow are the script's
     return "", []
 
 

@@ -12,6 +12,7 @@ MAX_NESTING = 50
 _PREFIXES = frozenset({"if", "then", "elif", "else", "fi", "while", "until", "do", "done", "esac", "!", "{", "}"})
 _NUMERIC_TESTS = frozenset({"-eq", "-ne", "-lt", "-le", "-gt", "-ge"})
 _TAKING_NAMES = frozenset({"read", "unset", "mapfile", "readarray", "getopts", "wait"})
+_EVALUATED_BY_BASH = ("RANDOM", "SRANDOM", "OPTIND", "SECONDS", "HISTCMD", "PS4")
 _REDIRECTION = r"(?:\d+|\{\w+\})?(?:<<<|<<-?|<[&>]|>[&>|]|[<>](?!\())|&>>?"
 _ASSIGNMENT = rf"(?s)({NAME})(?:\[.*?\])?\+?=(\()?"
 
@@ -26,6 +27,7 @@ class Script(WordReader):
         self._depth = 0
         self._documents: list[tuple[Word, bool, Word]] = []  # those that start on the next line: end, `<<-`, body
         self._assigned: list[tuple[str, Word]] = []
+        self._arrays: set[str] = set()
         try:
             self.read_commands(nested=False)
         except RecursionError:
@@ -207,6 +209,8 @@ class Script(WordReader):
         if not found:
             return False
         self.plain = False
+        if found[2] or word.source[len(found[1])] == "[":
+            self._arrays.add(found[1])
         if not found[2]:
             word.require(TEXT)
         self._assigned.append((found[1], word))
@@ -233,15 +237,19 @@ class Script(WordReader):
     def _note_declaration(self, arguments: list[Word]) -> None:
         flags = "".join(word.source for word in arguments if word.source.startswith("-"))
         for word in arguments:
-            assignment = re.match(_ASSIGNMENT, word.source.lstrip("'\""))
+            quoted = word.source[0] in "'\""
+            assignment = re.match(_ASSIGNMENT, word.source[quoted:])
+            name = assignment[1] if assignment else word.source
+            if "a" in flags.lower() or "[" in (assignment[0] if assignment else ""):
+                self._arrays.add(name)
             if "i" in flags and not word.source.startswith("-"):
                 self.evaluate(word)
             elif not assignment or "n" in flags:
                 self._names_a_variable(word)
-            elif "a" in flags.lower() and not (assignment[2] and word.source[0] not in "'\""):
+            elif name in self._arrays and (quoted or not assignment[2]):
                 self._names_a_variable(word)  # text in brackets would be read as the array's elements
-            elif word.source[0] in "'\"":
-                self._assigned.append((assignment[1], word))
+            elif quoted:
+                self._assigned.append((name, word))
 
     def _names_a_variable(self, word: Word) -> None:
         """A name may hold a subscript, which bash evaluates."""
@@ -253,7 +261,7 @@ class Script(WordReader):
         sources: dict[str, list[Word]] = {}
         for name, word in self._assigned:
             sources.setdefault(name, []).append(word)
-        pending = list(self.in_arithmetic)
+        pending = [*self.in_arithmetic, *_EVALUATED_BY_BASH]
         while pending:
             for word in sources.pop(pending.pop(), ()):
                 self._names_a_variable(word)

@@ -24,11 +24,11 @@ def words_for(slot: Slot, value: Any) -> list[str]:
         raise TaskError(f"a redirection needs one file, but got {len(words)}", "pick one, by its name or with `[0]`")
     if slot.need == INTEGER:
         if not re.fullmatch(r"[-+]?[0-9]{1,100}", words[0]) or not -(2**63) <= int(words[0]) < 2**63:
-            raise TaskError("the shell does arithmetic here, so the value must be an integer of at most 64 bits")
+            raise TaskError("the shell works with numbers here, so the value must be an integer of at most 64 bits")
         return [str(int(words[0]))]  # bash would read 010 as eight
     if slot.evaluated and any(character in word for word in words for character in "[($`"):
         raise TaskError(
-            "the shell evaluates this value, in arithmetic, as a variable's name or after `>&`, and could run part of it",
+            "the shell evaluates this value (in arithmetic, as a name or after `>&`) and could run part of it",
             "give it a value without `[`, `(`, `$` and backticks",
         )
     return words

@@ -13,7 +13,6 @@ MAX_DEPTH = 100
 Piece = tuple[str | None, bool]  # text or source code, None if it has no value alone; and whether it is code
 
 _STRING = r"""(?P<quote>'''|\"\"\"|'|")(?:\\.|(?!(?P=quote))[^\\])*+(?P=quote)?"""
-_HYPHENATED = r"\bstages\.\w+-[A-Za-z][\w-]*"
 _KEYWORD_MARK = "\u02b9"  # a letter, as far as Python is concerned
 
 
@@ -32,7 +31,7 @@ def parse_tree(source: str) -> ast.expr:
     level: list[ast.AST] = [tree]
     for _ in range(MAX_DEPTH):
         for node in level:
-            _check(node, source)
+            _check(node)
         level = [child for node in level for child in ast.iter_child_nodes(node)]
         if not level:
             return tree
@@ -100,7 +99,7 @@ def _is_enclosable(source: str) -> bool:
     return True
 
 
-def _check(node: ast.AST, source: str) -> None:
+def _check(node: ast.AST) -> None:
     match node:
         case ast.Attribute(attr=name) if name.startswith("_"):
             raise TaskError(f"an expression cannot reach `.{name}`", f"for a table's key, write `['{name}']`")
@@ -108,8 +107,6 @@ def _check(node: ast.AST, source: str) -> None:
             raise TaskError(f"an expression cannot use the name `{name}`")
         case ast.comprehension(is_async=1):
             raise TaskError("an expression cannot hold `async for`")
-        case ast.BinOp(ast.Attribute(ast.Name("stages")), ast.Sub()) if found := re.search(_HYPHENATED, source):
-            raise TaskError("`-` in a name reads as a subtraction", f"write `{found[0].replace('-', '_')}`")
 
 
 def _syntax_hint(source: str) -> str | None:

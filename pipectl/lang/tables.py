@@ -18,7 +18,12 @@ def read_file(path: str, shown: str) -> Any:
     data = _read_bytes(path, shown)
     form = os.path.splitext(path)[1][1:].lower()
     text = _decode(data, shown)
-    return _parse(text, form, shown) if form in ("csv", "tsv", "json", "toml") else _lines(text)
+    if form in ("csv", "tsv", "json", "toml"):
+        return _parse(text, form, shown)
+    lines = _lines(text)
+    while lines and not lines[-1].strip():  # editors leave these, and each would become an item
+        lines.pop()
+    return lines
 
 
 def parse_capture(data: bytes, how: str) -> Any:
@@ -89,9 +94,10 @@ def _parse_json(text: str, shown: str) -> Any:
     try:
         return json.loads(text)
     except json.JSONDecodeError as error:
-        hint = "it must be one JSON value, with nothing else around it" if error.msg == "Extra data" else None
         place = f"{shown}, line {error.lineno}, column {error.colno}"
-        raise TaskError(f"{place}: not valid JSON: {error.msg.removesuffix(' at')}", hint) from None
+        cause = error.msg.removesuffix(" at").removesuffix(" starting")
+        hint = "it must be one value with nothing around it, without comments or trailing commas"
+        raise TaskError(f"{place}: not valid JSON: {cause}", hint) from None
 
 
 def _parse_toml(text: str) -> Any:
