@@ -1,6 +1,7 @@
 """Reads tables against their keys, and collects every problem instead of stopping at the first."""
 
 from collections.abc import Collection, Iterable
+from functools import lru_cache
 from typing import Any
 
 from pipectl.core.problem import Problem, did_you_mean
@@ -54,8 +55,7 @@ class Checker:
 
     def unknown_key(self, name: str, keys: Table, table: Place, title: str) -> str | None:
         """Report a key, and return the one that was probably meant."""
-        synonym = _SYNONYMS.get(name.lower().replace("-", "_"), name)
-        hint = did_you_mean(synonym, keys)
+        hint = _near_key(name, tuple(keys))
         meant = hint and hint.split("`")[1]
         homes = [home for home, key in keys.items() if key.table and name in key.table and home != "defaults"]
         if homes:
@@ -94,6 +94,12 @@ def sound(values: dict[str, Any]) -> dict[str, Any]:
 def listed(names: Iterable[str], conjunction: str = "and") -> str:
     *others, last = [f"`{name}`" for name in names]
     return f"{', '.join(others)} {conjunction} {last}" if others else last
+
+
+@lru_cache(maxsize=256)  # a generated spec repeats its mistake in every stage
+def _near_key(name: str, keys: tuple[str, ...]) -> str | None:
+    synonym = _SYNONYMS.get(name.lower().replace("-", "_"), name)
+    return did_you_mean(synonym if synonym in keys else name, keys)
 
 
 def _header(name: str, keys: Table) -> str:

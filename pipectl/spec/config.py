@@ -48,7 +48,7 @@ class Config:
     def discreet(self, problem: Problem) -> Problem:
         """`problem` without its source line, if that is a line of a config file that may set a secret."""
         line = (problem.source or "").replace("-", "_")
-        if problem.file in map(shown_path, self.files) and any(name in line for name in self._secrets):
+        if problem.file in {*map(shown_path, self.files)} and any(name in line for name in self._secrets):
             return problem._replace(source=None)
         return problem
 

@@ -4,6 +4,7 @@ import os
 from datetime import date
 from typing import Any
 
+from pipectl.core.problem import did_you_mean
 from pipectl.lang.template import Template
 from pipectl.spec.checker import BROKEN, Checker, sound
 from pipectl.spec.keys import PARAM
@@ -16,7 +17,7 @@ from pipectl.spec.source import Place
 def read_param(checker: Checker, name: str, written: object, place: Place) -> Param:
     """A faulty declaration gives a parameter that takes anything, so that the fault is reported only once."""
     known_problems = len(checker.problems)
-    if isinstance(written, dict) and written and not any(checker.suggest(key, PARAM) for key in written):
+    if isinstance(written, dict) and written and not any(key in PARAM or did_you_mean(key, PARAM) for key in written):
         hint = f"a table as the default is written `{name} = {{ default = {{ ... }} }}`"
         checker.report(place, f"parameter `{name}` has none of the keys of a parameter", hint, on_key=True)
         written = {"default": written}

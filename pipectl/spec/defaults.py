@@ -31,7 +31,7 @@ def render_default(param: Param, values: Mapping[str, Any], environ: Mapping[str
     if default is None or not default.expressions:
         return default and default.raw
     refs = [ref for expression in default.expressions for ref in expression.refs]
-    names = {"params": values, "env": dict(environ) if any(ref[0] == "env" for ref in refs) else {}}
+    names = {"params": values, "env": environ}
     try:
         return default.render(names)
     except TaskError:

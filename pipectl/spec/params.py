@@ -38,7 +38,7 @@ def bind_params(
         given = {name.replace("-", "_"): value for name, value in given.items()}
         problems += tuple(_unknown(spec, name) for name in given if name not in spec.params)
     values: dict[str, Any] = {}
-    for name, param in spec.params.items() if not spec.default_order else spec.default_order:
+    for name, param in spec.default_order or spec.params.items():
         root, origin = given_root, None
         if (value := given.get(name)) is None and (value := passed.get(name)) is None:
             if (origin := _variable(name, param, environ)) is not None:
@@ -116,12 +116,12 @@ def _unknown(spec: Spec, name: str) -> Problem:
 
 
 def _misfit(param: Param, misfit: Misfit, origin: Place | str | None) -> Problem:
-    if origin is param.place:
-        message = f"the `default` of parameter `{param.name}` {misfit.complaint}"
-        return param.place.at("default").problem(message, misfit.hint)
     message = f"parameter `{param.name}` {misfit.complaint}"
-    if isinstance(origin, Place):
+    if origin is param.place:
+        problem = param.place.at("default").problem(f"the `default` of {message}", misfit.hint)
+    elif isinstance(origin, Place):
         problem = origin.problem(message, misfit.hint)
-        return problem._replace(source=None) if param.secret else problem
-    hint = f"the value comes from the environment variable {origin}" if origin else misfit.hint
-    return param.place.problem(message, hint, on_key=True)
+    else:
+        hint = f"the value comes from the environment variable {origin}" if origin else misfit.hint
+        problem = param.place.problem(message, hint, on_key=True)
+    return problem._replace(source=None) if param.secret else problem

@@ -144,7 +144,7 @@ _TYPES: dict[str, tuple[Callable[[Any], Any], str]] = {
     "dict": (lambda value: _container(value, dict), f'a table such as the JSON {{"a": 1}} ({_DEPTH})'),
     UNTYPED: (lambda value: value, "any value"),
 }
-_NAMES = {
+_NAMES: dict[type, str] = {
     **{kind: kind.__name__ for kind in (int, float, bool, date, datetime, list, dict)},
     str: "string",
     timedelta: "duration",

@@ -24,7 +24,7 @@ class Positions:
 
     def __init__(self, text: str) -> None:
         self._text = text
-        self._lines = text.split("\n")
+        self._lines = text.replace("\r\n", "\n").split("\n")
         self._line_starts = [0, *(match.end() for match in re.finditer("\n", text))]
         self._keys: dict[Keys, Span] = {}
         self._values: dict[Keys, Span] = {}
@@ -43,7 +43,7 @@ class Positions:
             start, end = self._narrow(start, end, text)
         line = bisect_right(self._line_starts, start)
         column = start - self._line_starts[line - 1]
-        source = self._lines[line - 1].removesuffix("\r")
+        source = self._lines[line - 1]
         return line, column + 1, max(1, min(end - start, len(source) - column)), source
 
     def _narrow(self, start: int, end: int, text: str) -> Span:

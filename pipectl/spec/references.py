@@ -7,7 +7,9 @@ from pipectl.lang.command import Command
 from pipectl.lang.template import Template
 from pipectl.spec.checker import Checker, listed
 from pipectl.spec.model import Param, Stage
+from pipectl.spec.paramtypes import UNTYPED
 from pipectl.spec.source import Place
+from pipectl.spec.stages import WIRING
 
 Ref = tuple[str, ...]
 Fault = tuple[str, str | None]  # a message and a hint
@@ -50,7 +52,7 @@ class References:
 
     def checked_param(self, param: Param) -> Param:
         if param.default and not self._is_sound(param.default, param.place, ("default",), None, False):
-            return param._replace(default=Template(""), type="any", choices=None, min=None, max=None, items=None)
+            return param._replace(default=Template(""), type=UNTYPED, choices=None, min=None, max=None, items=None)
         return param
 
     def checked_stage(self, stage: Stage, is_final: bool) -> Stage:
@@ -64,8 +66,12 @@ class References:
         for field, keys, template in _templates(stage):
             if template.expressions and not self._is_sound(template, stage.place, keys, stage, is_final):
                 table = changes.get(field, getattr(stage, field))
-                rest = {k: v for k, v in table.items() if k != keys[-1]} if isinstance(table, dict) else None
-                changes.update({field: rest, "broken": True})
+                if field in _TABLES:
+                    changes[field] = table | {keys[-1]: Template("")}
+                else:
+                    changes[field] = {k: v for k, v in table.items() if k != keys[0]} if field == "computed" else None
+                    if keys[0] in WIRING:
+                        changes["broken"] = True
         for key, paths in (("inputs", stage.inputs), ("outputs", stage.outputs)):
             if paths and isinstance(paths.raw, dict):
                 self._checker.aliases({name: stage.place.at(key, name) for name in paths.raw}, key[:-1])
@@ -97,13 +103,13 @@ class References:
         """What is wrong with using `ref` in `key`. The message is empty where the cause was reported already."""
         root, name = ref[0], ref[1] if len(ref) > 1 else None
         if root == "params":
-            if name is None or name.replace("-", "_") in self._params:
+            if name is None or name in self._params:
                 return None
             return self._unknown("parameter", name, self._params)
         if key == "default" and root != "env":
             return f"a parameter's default cannot use `{root}`", "it can use `params` and `env`"
         if root == "stages":
-            return self._result_fault(ref, key)
+            return self._result_fault(ref)
         if name and root in _ATTRIBUTES and name not in _ATTRIBUTES[root]:
             return self._no_attribute(root, name, _ATTRIBUTES[root])
         if root == "run" and name in ("status", "failures") and not is_final:
@@ -114,32 +120,25 @@ class References:
             return f"`{key}` cannot use `{root}`", f"`{root}` belongs to one task, and `{key}` does not"
         if root == "item":
             return None if _loops(stage) else ("`item` is used outside a loop", "add `foreach` or `follows`")
-        if key == "key" or (key, name) == ("cpus", "cpus"):
-            return f"`{key}` cannot use `{root}`, which depends on it", "use `item` or `params`"
+        if key == "key" or (root, name) == ("task", key):
+            return f"`{key}` cannot use `{'.'.join(ref[:2])}`, which depends on it", "use `item` or `params`"
         return None if root == "task" else self._own_paths_fault(ref, key, stage)
 
     def _own_paths_fault(self, ref: Ref, key: str, stage: Stage) -> Fault | None:
         root = ref[0]
-        if key == root or key == "cwd":
-            return f"`{key}` cannot use `{root}`, which depends on it", "write the path out, or make it a parameter"
+        if key == root:
+            return f"`{key}` cannot use itself", "write the path out, or make it a parameter"
         if key == "outputs" and _uses(stage.inputs, "outputs"):
             return "`inputs` and `outputs` use each other", "write one of them out"
         paths = stage.inputs if root == "inputs" else stage.outputs
-        if paths is None and not stage.broken and (len(ref) > 1 or key == "run"):
-            return f"`{root}` is used, but the stage has none", f"add `{root}` to the stage"
         return self._named_path_fault(stage, root, paths, ref[1]) if len(ref) > 1 else None
 
-    def _result_fault(self, ref: Ref, key: str) -> Fault | None:
-        if len(ref) < 2:
-            return None
+    def _result_fault(self, ref: Ref) -> Fault | None:
         if (name := self._aliases.get(ref[1].replace("-", "_"))) is None:
             return self._unknown("stage", ref[1], self._aliases)
         source, attribute = self._stages[name], ref[2] if len(ref) > 2 else None
         if attribute and attribute not in _RESULT:
             return self._no_attribute(f"stages.{ref[1]}", attribute, _RESULT)
-        if attribute == "value" and not source.settings.store and key != "args":
-            message = f"stage `{name}` has `store = false`, so only an argument of a `call` can take its value"
-            return message, "use it in a function, and take that function's result here"
         if attribute == "outputs" and len(ref) > 3 and source.kind != "pipeline":
             return self._named_path_fault(source, "outputs", source.outputs, ref[3])
         return None

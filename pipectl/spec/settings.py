@@ -1,6 +1,6 @@
 """The stage keys that hold one value, checked alike whether they were written out or computed."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from typing import Any
 
 from pipectl.core.data import Opaque
@@ -10,7 +10,7 @@ from pipectl.spec.model import Settings, Stage
 from pipectl.spec.shapes import Misfit, describe
 
 
-def resolve_settings(stage: Stage, names: Mapping[str, Any], keys: Iterable[str] | None = None) -> Settings:
+def resolve_settings(stage: Stage, names: dict[str, Any], keys: Iterable[str] | None = None) -> Settings:
     """The stage's settings with its expressions, or just those of `keys`, worked out. None leaves a key unset."""
     computed = stage.computed
     if not computed:

@@ -23,7 +23,7 @@ _ONLY_FOR = {
 _NOT_FOR_PIPELINES = ("outputs", "cache", "in_place", "cwd", "retries", "retry_delay", "timeout", "cpus", "resources")
 _NOT_FOR_UNSTORED = ("foreach", "follows", "outputs")
 _CONDITIONAL = frozenset([*_ONLY_FOR, "key", "max_parallel", "follows"])
-_WIRING = ("args", "params", "inputs", "outputs", "foreach", "follows")
+WIRING = ("call", "pipeline", "args", "params", "inputs", "outputs", "foreach", "follows")
 _CALLABLE = r"[\w.-]+:[\w.]+"
 
 
@@ -42,15 +42,13 @@ class StageReader:
             return Stage(name, "run", place, root, Settings(), broken=True)
         values = self._values(written, STAGE, place, f"stage `{name}`")
         kind = self._kind(name, values, place)
-        if defaults or kind == "pipeline" or not _CONDITIONAL.isdisjoint(values):
+        if defaults or kind == "pipeline" or not _CONDITIONAL.isdisjoint(values) or values.get("cache") == "exists":
             values = self._fitting(name, kind, values, defaults, place)
-        if values.get("cache") == "exists" and "outputs" not in values:
-            self._checker.report(place.at("cache"), '`cache = "exists"` needs outputs', "add `outputs` to the stage")
         broken = kind is None
         settings, computed, fields = {}, {}, {}
         for key, value in values.items():
             if value is BROKEN:
-                broken = broken or key in _WIRING or key == kind
+                broken = broken or key in WIRING
             elif key not in _SETTINGS:
                 fields["command" if key == "run" else key] = value
             elif isinstance(value, Template):
@@ -91,7 +89,7 @@ class StageReader:
         return values
 
     def _values(self, written: dict[str, Any], keys: Table, place: Place, title: str) -> dict[str, Any]:
-        values = {}
+        values: dict[str, Any] = {}
         for key, value in written.items():
             if key not in keys:
                 if meant := self._checker.unknown_key(key, keys, place, title):
@@ -146,14 +144,14 @@ class StageReader:
             self._checker.report(place.at("run"), message, text=source, warning=True)
         return command
 
-    def _templates(self, key: str, table: dict[str, Any], place: Place) -> Any:
+    def _templates(self, key: str, table: dict[str, Any], place: Place) -> dict[str, Template]:
         templates = {name: self._checker.template(value, place, key, name) for name, value in table.items()}
         if key == "env":
             for name in table:
                 if not name or "=" in name or "\0" in name:
                     message = f"`{name}` cannot name an environment variable"
                     self._checker.report(place.at(key, name), message, 'write `NAME = "value"`', on_key=True)
-        return BROKEN if BROKEN in templates.values() else templates
+        return {name: Template("") if template is BROKEN else template for name, template in templates.items()}
 
     def _items(self, value: Any, place: Place) -> Any:
         if isinstance(value, str):
@@ -211,6 +209,8 @@ def _misfits(kind: str | None, values: dict[str, Any]) -> Iterator[tuple[str, st
                 "it takes its items and keys from that loop",
                 False,
             )
+        elif key == "cache" and values[key] == "exists" and "outputs" not in values:
+            yield key, '`cache = "exists"` needs outputs', "add `outputs` to the stage", False
         elif key in ("key", "max_parallel") and "foreach" not in values and "follows" not in values:
             yield key, f"`{key}` is for loops", "add `foreach`, or remove it", False
 
