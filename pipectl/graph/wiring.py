@@ -167,7 +167,7 @@ def _steps(spec: Spec, drafts: Mapping[str, Draft]) -> dict[str, Step]:
         if draft.stage.follows:
             for source in draft.edges.keys() & followed(draft.stage, spec):
                 draft.edges[source] = draft.edges[source]._replace(twin=True)
-        reads = tuple([use.pattern for use in draft.reads]) if draft.reads else ()
+        reads = tuple([use.pattern for use in draft.reads if use.role != "guess"]) if draft.reads else ()
         steps[name] = Step(
             draft.stage,
             tuple(draft.edges.values()),
