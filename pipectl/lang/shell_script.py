@@ -67,6 +67,13 @@ class Script(WordReader):
         self._depth -= 1
         self._documents = outer_documents + self._documents
 
+    def try_arithmetic(self) -> bool:
+        commands, inputs = len(self.commands), len(self._inputs)
+        if super().try_arithmetic():
+            return True
+        del self.commands[commands:], self._inputs[inputs:]  # what was found inside is about to be read again
+        return False
+
     def skip_space(self, newlines: bool) -> None:
         """Blanks and comments; with `newlines`, also those and the here-documents that follow them."""
         while character := self.peek():

@@ -301,7 +301,8 @@ class WordReader:
                 self.at += 1
                 break
             depth += (character == opener) - (character == closer)
-            self._piece(inside, BARE if character in "'\"\\" else quoting)
+            starts_quoting = character in "'\"\\" or self.peek(2) == "$'"
+            self._piece(inside, BARE if starts_quoting else quoting)
         return inside
 
     def _opens_subscript(self, start: int, in_array: bool) -> bool:

@@ -14,7 +14,7 @@ Given = tuple[Any, str, Place]  # a value, the folder that a relative path in it
 class Config:
     """The settings are None where no file sets them."""
 
-    def __init__(self, secrets: tuple[str, ...] = ()) -> None:
+    def __init__(self, holds_secrets: bool = False) -> None:
         self.jobs: int | None = None
         self.state_dir: str | None = None
         self.executor: str | None = None
@@ -25,13 +25,13 @@ class Config:
         self.files: tuple[str, ...] = ()
         # Lowest first, each for one pipeline or for any.
         self.layers: list[tuple[str | None, dict[str, Given]]] = []
-        self._secrets = set(secrets)
+        self._holds_secrets = holds_secrets
         self._merged: dict[str, tuple[dict[str, Given], tuple[Problem, ...]]] = {}
 
     def params_for(self, spec: Spec) -> tuple[Mapping[str, Given], tuple[Problem, ...]]:
         """What the files give to a pipeline, and the names meant for it alone that it does not have."""
         if spec.file not in self._merged:
-            self._secrets.update(name for name, param in spec.params.items() if param.secret)
+            self._holds_secrets |= has_secrets(spec)
             merged: dict[str, Given] = {}
             problems = []
             for pipeline, params in self.layers:
@@ -46,9 +46,8 @@ class Config:
         return self._merged[spec.file]
 
     def discreet(self, problem: Problem) -> Problem:
-        """`problem` without its source line, if that is a line of a config file that may set a secret."""
-        line = (problem.source or "").replace("-", "_")
-        if problem.file in {*map(shown_path, self.files)} and any(name in line for name in self._secrets):
+        """`problem` without its source line, if that is in a config file and so might set a secret."""
+        if self._holds_secrets and problem.file in {*map(shown_path, self.files)}:
             return problem._replace(source=None)
         return problem
 
@@ -57,7 +56,7 @@ def load_config(
     spec: Spec, environ: Mapping[str, str], config_file: str | None = None, profile: str | None = None
 ) -> Config:
     """Raises ProblemError. The arguments win over PIPECTL_CONFIG_PATH and PIPECTL_PROFILE."""
-    config = Config(tuple(name for name, param in spec.params.items() if param.secret))
+    config = Config(has_secrets(spec))
     folder = _absolute(environ.get("PIPECTL_CONFIG_DIR") or spec.root)
     files, problems = [], []
     if os.path.lexists(base := os.path.join(folder, "pipectl.toml")) and base != spec.file:
@@ -79,6 +78,10 @@ def load_config(
     if problems:
         raise ProblemError(*map(config.discreet, problems))
     return config
+
+
+def has_secrets(spec: Spec) -> bool:
+    return any(param.secret for param in spec.params.values())
 
 
 def profiles(folder: str) -> list[str]:

@@ -80,6 +80,8 @@ def _syntax_problem(error: tomli.TOMLDecodeError, shown: str) -> Problem:
 def _syntax_hint(cause: str, line: str, character: str) -> str | None:
     if character and character in "\u2018\u2019\u201c\u201d":
         return "use straight quotes"
+    if line.startswith("```"):
+        return "remove the Markdown fences"
     if character.isspace() and character not in " \t":
         return f"replace this invisible character (U+{ord(character):04X}) with a plain space or line break"
     if "\\" in line and ("unescaped" in cause or "hex value" in cause):

@@ -12,6 +12,7 @@ from pipectl.spec.shapes import (
     LIST,
     NAMES,
     PATHS,
+    REUSE,
     TABLE,
     TEXT,
     TIME_LIMIT,
@@ -40,7 +41,7 @@ STAGE: Table = {
     "inputs": Key(PATHS, "Files and folders that the task reads. Globs expand, and `!pattern` excludes."),
     "outputs": Key(PATHS, "Files and folders that the task writes. One that ends in `/` is made as a folder."),
     "cache": Key(
-        one_of(True, False, "exists"),
+        REUSE,
         'Whether to reuse a result; "exists" asks only that the outputs exist. Default: with both inputs and outputs.',
     ),
     "in_place": Key(FLAG, "The task updates its outputs, so they may be inputs too and are never moved or restored."),

@@ -7,7 +7,7 @@ from typing import Any
 from pipectl.core.problem import Problem, ProblemError, TaskError, did_you_mean
 from pipectl.lang.template import to_text
 from pipectl.spec.checker import listed
-from pipectl.spec.config import Config
+from pipectl.spec.config import Config, has_secrets
 from pipectl.spec.defaults import render_default
 from pipectl.spec.durations import parse_duration
 from pipectl.spec.flags import flag_of, split_flags
@@ -50,6 +50,8 @@ def bind_params(
                 if param.default is None or (value := render_default(param, values, environ)) is None:
                     continue
                 root, origin = param.root, param.place
+                if spec.default_order and param.default.expressions and has_secrets(spec):
+                    param = param._replace(secret=True)  # it may be made from one, which a message must not show
             elif param.type == UNTYPED and isinstance(value, str):
                 param = param._replace(type=_type_of_default(param, values, environ))
             values[name] = convert(param, value, root, today)

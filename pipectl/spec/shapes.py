@@ -1,6 +1,6 @@
 """The forms that a value can be asked to have.
 
-They are pydantic core schemas: a model or a TypeAdapter takes twenty times as long to build, which every run would pay.
+They are pydantic core schemas: a model or a TypeAdapter takes milliseconds to build, which every run would pay.
 """
 
 import json
@@ -49,8 +49,7 @@ class Shape:
 
     def _way_out(self, value: object) -> str | None:
         if isinstance(value, str):
-            choices = [choice for choice in self.schema.get("expected", ()) if isinstance(choice, str)]
-            if suggestion := did_you_mean(value, choices):
+            if suggestion := did_you_mean(value, self.schema.get("expected", ())):
                 return suggestion
             unquoted = int(value) if value.isdecimal() and len(value) < 20 else _BOOLEANS.get(value.lower())
             if unquoted is not None and self._validator.isinstance_python(unquoted):
@@ -105,7 +104,7 @@ def _part(value: Any, location: Keys) -> tuple[Keys, object]:
     return keys, value
 
 
-def one_of(*choices: str | bool) -> Shape:
+def one_of(*choices: str) -> Shape:
     *others, last = (json.dumps(choice) for choice in choices)
     return Shape(f"{', '.join(others)} or {last}", core.literal_schema(list(choices)))
 
@@ -150,6 +149,7 @@ ANY = Shape("any value", core.any_schema())
 TEXT = Shape("text", _text)
 WORD = Shape("text that is not empty", _word)
 FLAG = Shape("true or false", core.bool_schema())
+REUSE = Shape('true, false or "exists"', _either(core.bool_schema(), core.literal_schema(["exists"])))
 INTEGER = Shape("a whole number", core.int_schema(ge=-_LARGEST, le=_LARGEST))
 LIST = Shape("a list that is not empty", core.list_schema(min_length=1))
 TABLE = Shape("a table", _table)

@@ -64,6 +64,7 @@ def output(bash):
         "f() { printf %s @@; }; f",
         "((printf %s @@) | cat)",
         "cat <(printf %s @@)",
+        "((: $'\\''; printf %s \"$(printf %s @@)\") )",
         ": $((1 << 2)); printf %s @@",
         'for x in @@; do printf %s "$x"; : $((${#x} + 1)); done',
         "printf %s ${{ raw('\"') }}@@${{ raw('\"') }}",
@@ -297,9 +298,10 @@ def test_random_scripts_treat_any_value_as_bash_treats_a_harmless_word(bash):
         try:
             rendered = command(script).render({"item": value})
         except ExpressionError as error:
-            assert "kept as data" in error.message
+            assert "kept as data" in error.message, script
             continue
         judged += 1
+        assert command(script).words({"item": value}), script
         assert bash(*rendered).stdout == expected.stdout.replace(TOKEN.encode(), os.fsencode(value)), script
     assert judged > 100
 
@@ -334,5 +336,6 @@ def test_no_jumble_of_shell_syntax_runs_a_value(bash):
         except ExpressionError:
             continue
         ran += 1
+        assert command(script).display({"item": 1}).startswith("x=abc; ")
         bash(*rendered)
     assert ran > 200
