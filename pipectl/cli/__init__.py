@@ -1,0 +1,69 @@
+"""The `pipectl` command. It imports only the command that was asked for, because start-up time is most of a short run."""
+
+import gc as collector  # `gc` here is the command's module
+import os
+import sys
+from collections.abc import Iterable
+from importlib import import_module
+from typing import TYPE_CHECKING, NoReturn
+
+if TYPE_CHECKING:
+    import typer
+
+# Each command is the function of its name in this module of the package.
+COMMANDS = {
+    "run": "run",
+    "resume": "run",
+    "plan": "plan",
+    "validate": "validate",
+    "accept": "plan",
+    "status": "status",
+    "runs": "runs",
+    "logs": "logs",
+    "graph": "graph",
+    "report": "report",
+    "gc": "gc",
+    "watch": "watch",
+    "init": "init",
+    "schema": "schema",
+    "deploy": "deploy",
+    "deployments": "deploy",
+    "serve": "serve",
+    "submit": "submit",
+    "complete": "complete",
+}
+_HIDDEN = {"complete"}
+
+
+def build_app(names: Iterable[str] = COMMANDS) -> "typer.Typer":
+    """The application, by default with every command."""
+    import typer
+
+    from pipectl.cli.parsing import SpecCommand, top_level
+
+    settings = {"help_option_names": ["--help", "-h"], "max_content_width": 110}
+    app = typer.Typer(name="pipectl", add_completion=False, rich_markup_mode=None, context_settings=settings)
+    app.callback(invoke_without_command=True)(top_level)
+    for name in names:
+        function = getattr(import_module(f"pipectl.cli.{COMMANDS[name]}"), name)
+        app.command(name, cls=SpecCommand, hidden=name in _HIDDEN)(function)
+    return app
+
+
+def main() -> NoReturn:
+    collector.disable()  # imports make many objects and no garbage
+    try:
+        status = _execute(sys.argv[1:])
+    except KeyboardInterrupt:
+        status = 130
+    os._exit(status)  # tearing the interpreter down takes longer than a cached run does
+
+
+def _execute(args: list[str]) -> int:
+    from pipectl.cli.parsing import invoke
+    from pipectl.cli.streams import take_over_streams
+
+    take_over_streams()
+    first = args[0] if args else ""
+    app = build_app([first] if first in COMMANDS else [] if first == "--version" else COMMANDS)
+    return invoke(app, args)

@@ -1,0 +1,54 @@
+"""What every view needs of a terminal: whether to colour, how to, and how to keep a user's text from steering it."""
+
+import os
+import re
+from collections.abc import Callable
+from typing import TextIO
+
+BOLD, DIM, RED, GREEN, YELLOW, CYAN = "1", "2", "1;31", "32", "33", "36"
+
+Paint = Callable[[str, str], str]
+
+_ESCAPE_SEQUENCE = r"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b\n]*(?:\x07|\x1b\\)|[()][0-9A-Z])"
+_CONTROL = r"[\x00-\x08\x0b-\x1f\x7f-\x9f]"
+
+
+def is_terminal(stream: TextIO) -> bool:
+    return stream.isatty() and os.environ.get("TERM") != "dumb"
+
+
+def wants_colour(stream: TextIO) -> bool:
+    return is_terminal(stream) and not os.environ.get("NO_COLOR")
+
+
+def painter(stream: TextIO) -> Paint:
+    """A function of a style and a text, which colours the text if `stream` is to have colour."""
+    if wants_colour(stream):
+        return lambda style, text: f"\x1b[{style}m{text}\x1b[0m" if style and text else text
+    return lambda style, text: text
+
+
+def one_line(text: str) -> str:
+    """A name or a reason, with line breaks and all else that cannot be seen spelled as escapes."""
+    return text if text.isprintable() else "".join(each if each.isprintable() else ascii(each)[1:-1] for each in text)
+
+
+def clean_output(text: str) -> str:
+    """What a program printed, less its escape sequences and what it wrote over after a carriage return."""
+    if text.isprintable() or not re.search(_CONTROL, text):
+        return text
+    lines = (line.rstrip("\r").rpartition("\r")[2] for line in re.sub(_ESCAPE_SEQUENCE, "", text).split("\n"))
+    return re.sub(_CONTROL, lambda control: ascii(control[0])[1:-1], "\n".join(lines))
+
+
+def duration(seconds: float) -> str:
+    if seconds < 0.9995:
+        return f"{seconds * 1000:.0f}ms"
+    if seconds < 59.95:
+        return f"{seconds:.1f}s"
+    minutes, rest = divmod(round(seconds), 60)
+    return f"{minutes}m{rest:02}s" if minutes < 60 else f"{minutes // 60}h{minutes % 60:02}m"
+
+
+def plural(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
