@@ -2,6 +2,7 @@
 
 import gc as collector  # `gc` here is the command's module
 import os
+import signal
 import sys
 from collections.abc import Iterable
 from importlib import import_module
@@ -52,6 +53,9 @@ def build_app(names: Iterable[str] = COMMANDS) -> "typer.Typer":
 
 def main() -> NoReturn:
     collector.disable()  # imports make many objects and no garbage
+    for number in (signal.SIGTERM, signal.SIGHUP):
+        if signal.getsignal(number) is signal.SIG_DFL:  # until a command has something to clean up
+            signal.signal(number, lambda received, _: os._exit(128 + received))
     try:
         status = _execute(sys.argv[1:])
     except KeyboardInterrupt:

@@ -6,11 +6,13 @@ A command prints results with `print`. It raises ProblemError for exit status 2,
 import json
 import os
 import sys
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from typing import Annotated, Any
 
-from typer import Argument, Option
+from typer import Argument, Exit, Option
 
+from pipectl.cli.streams import OutputError
 from pipectl.code.functions import Finder
 from pipectl.core.problem import Problem, ProblemError
 from pipectl.engine.request import Request
@@ -106,14 +108,26 @@ def print_json(document: Any) -> None:
     print(json.dumps(document))
 
 
+@contextmanager
+def exiting_with(status: int) -> Iterator[None]:
+    """Around the printing of results: a reader that stops early, such as `head`, must not hide a failure."""
+    try:
+        yield
+        sys.stdout.flush()
+    except OutputError as error:
+        if not error.reader_left:
+            raise
+    if status:
+        raise Exit(status)
+
+
 def report_problems(problems: Iterable[Problem], as_json: bool = False) -> None:
     """To standard error; with `as_json`, also as the document on standard output."""
-    from pipectl.views.annotations import annotate_problem, wants_annotations
+    from pipectl.views.annotations import annotate_problem, defuse, wants_annotations
     from pipectl.views.problems import problem_record, render_problems
 
     problems = list(problems)
-    sys.stderr.write(render_problems(problems, colour=wants_colour(sys.stderr)))
-    if wants_annotations():
-        sys.stderr.writelines(map(annotate_problem, problems))
+    text = render_problems(problems, colour=wants_colour(sys.stderr))
+    sys.stderr.write("".join([defuse(text), *map(annotate_problem, problems)]) if wants_annotations() else text)
     if as_json:
         print_json({"problems": [problem_record(problem) for problem in problems]})
