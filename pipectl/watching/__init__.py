@@ -1,0 +1,1 @@
+"""What `pipectl watch` looks at, and the waiting for it to change."""

@@ -1,0 +1,121 @@
+"""Waits for a source to change, and tells that from the pipeline's own work."""
+
+import os
+import time
+from collections.abc import Generator, Iterable
+from contextlib import closing
+
+import watchfiles
+
+from pipectl.core.patterns import lies_in
+from pipectl.store.checkpoints import how_made
+from pipectl.store.database import open_for_reading
+from pipectl.watching.sources import Sources
+from pipectl.workspace.paths import Project, ancestors
+
+_QUIET_MS = 50  # an editor's save is several events
+_Events = set[tuple[watchfiles.Change, str]]
+
+
+class Watcher:
+    """Collects changes from the moment that it is made."""
+
+    def __init__(self, sources: Sources) -> None:
+        self._streams: list[Generator[_Events, None, None]] = []
+        self._watched: set[tuple[str, bool]] = set()
+        self._awaited: set[str] = set()  # folders that would hold sources, and are not there yet
+        self._early: _Events = set()
+        self.extend(sources)
+
+    def extend(self, sources: Sources) -> None:
+        wanted = set()
+        for folder, deep in set(sources.folders()):
+            while not os.path.isdir(folder):
+                self._awaited.add(folder)
+                folder, deep = os.path.dirname(folder), False
+            wanted.add((folder, deep))
+        for recursive in (False, True):
+            if folders := [folder for folder, deep in wanted - self._watched if deep == recursive]:
+                try:
+                    self._open(folders, recursive, polling=None)
+                except (OSError, RuntimeError):  # the system's limit on watches, or a folder that has just gone
+                    self._open(filter(os.path.isdir, folders), recursive, polling=True)
+        self._watched |= wanted
+
+    def close(self) -> None:
+        for stream in self._streams:
+            stream.close()
+
+    def since_start(self, sources: Sources) -> list[str]:
+        """Right after a run: the sources that changed while it went on."""
+        events = self._early | self._gather()
+        self._early = set()
+        return self._relevant(events, sources, time.time_ns())
+
+    def wait(self, sources: Sources) -> list[str]:
+        idle_since = time.time_ns()
+        while not (changed := self._relevant(self._gather(), sources, idle_since, idle=True)):
+            pass
+        return changed
+
+    def _open(self, folders: Iterable[str], recursive: bool, polling: bool | None) -> None:
+        stream = watchfiles.watch(
+            *folders,
+            step=_QUIET_MS,
+            rust_timeout=1,
+            yield_on_timeout=True,
+            force_polling=polling,
+            recursive=recursive,
+            watch_filter=None,
+            ignore_permission_denied=True,
+        )
+        self._early |= next(stream)  # it starts to watch only when it is asked
+        self._streams.append(stream)
+
+    def _gather(self) -> _Events:
+        return set().union(*map(next, self._streams))
+
+    def _relevant(self, events: _Events, sources: Sources, idle_since: int, idle: bool = False) -> list[str]:
+        added = {path for change, path in events if change == watchfiles.Change.added}
+        deleted = {path for change, path in events if change == watchfiles.Change.deleted}
+        changed = []
+        for path in {path for _, path in events}:
+            if _is_litter(path):
+                continue
+            try:
+                # Polling may tell of the run's own work after it has ended.
+                during_run = not idle or os.lstat(path).st_ctime_ns < idle_since
+            except OSError:
+                if path in added:  # a temporary file
+                    continue
+                during_run = not idle
+            if os.path.isdir(path) and path not in added and path not in deleted:
+                continue  # its entries speak for themselves
+            if sources.holds(path, during_run) or (path in self._awaited and not during_run):
+                changed.append(path)
+        return sorted(_not_made(changed, sources)) if changed else []
+
+
+def _is_litter(path: str) -> bool:
+    """What editors, Python and git leave beside the files that people edit."""
+    name = os.path.basename(path)
+    is_backup = name.endswith(("~", ".swp", ".swx", "___jb_tmp___", "___jb_old___")) or name.startswith(".#")
+    return is_backup or name == ".DS_Store" or not {"__pycache__", ".git"}.isdisjoint(path.split("/"))
+
+
+def _not_made(paths: list[str], sources: Sources) -> list[str]:
+    """Without the outputs whose names only a run could tell, and the folders that were made for outputs."""
+    if not sources.state_dir:
+        return paths
+    project = Project(sources.root, sources.state_dir)
+    with closing(open_for_reading(sources.state_dir)) as database:
+
+        def is_made(path: str) -> bool:
+            if os.path.isdir(path) and not os.path.islink(path):
+                inside = [os.path.join(path, name) for name in os.listdir(path)]
+                if lies_in(project.state, path) or (inside and all(map(is_made, inside))):
+                    return True
+            name = project.canonical("/", path)
+            return any(how_made(database, place) for place in (name, *ancestors(name)))
+
+        return [path for path in paths if sources.is_updated_in_place(path) or not is_made(path)]
