@@ -1,4 +1,4 @@
-"""The `pipectl` command. It imports only the command that was asked for, because start-up time is most of a short run."""
+"""The `pipectl` command. It imports only the command that was asked for: start-up is most of a short run."""
 
 import gc as collector  # `gc` here is the command's module
 import os
