@@ -1,0 +1,91 @@
+"""What every part of a run, a plan or an `accept` works with."""
+
+import os
+from collections.abc import Callable, Mapping
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+from blake3 import blake3
+
+from pipectl.core.events import Listener, Record
+from pipectl.core.secrets import Secrets
+from pipectl.engine.setting import Setting
+from pipectl.engine.values import shorten, spell
+from pipectl.store.checkpoints import Checkpoints
+from pipectl.store.database import Database
+from pipectl.worker.protocol import stamp
+from pipectl.worker.values import Shelf
+from pipectl.workspace.digests import Digests
+
+if TYPE_CHECKING:
+    from pipectl.code.index import CodeIndex
+
+
+class Context:
+    def __init__(self, setting: Setting, database: Database, listener: Listener, run_id: str) -> None:
+        self.setting = setting
+        self.database = database
+        self.run_id = run_id
+        self.run_number = 0
+        self.previewing = False  # nothing runs
+        self.earlier: Mapping[str, Record] | None = None  # in a resumed run, what happened before
+        self.project = setting.project
+        self.environ = setting.environ
+        self.checkpoints = Checkpoints(database, setting.key)
+        self.digests = Digests(self.project, database.cache)
+        self.secrets = Secrets()
+        self.scratch = os.path.join(setting.state_dir, "scratch", run_id)
+        self.shelf = Shelf(os.path.join(setting.state_dir, "values"), self.scratch, self.secrets.encoded)
+        self.owners: dict[str, str] = {}  # the outputs of this run's tasks, each with its task
+        self.folders: dict[str, str] = {}  # the folders that hold those, each with one of them
+        self.unknown_paths: list[tuple[str, str]] = []  # in a plan: patterns that a stage may write, and its name
+        self.failures: list[dict[str, Any]] = []  # for `run.failures`
+        self.status: Callable[[], str] = lambda: "succeeded"  # for `run.status`
+        self.code_is_stale = False  # a task has written files since the code was looked at
+        self._listener = listener
+        self._tables: dict[str, tuple[object, Any]] = {}
+
+    @cached_property
+    def _code(self) -> "CodeIndex":
+        from pipectl.code.index import CodeIndex
+
+        return CodeIndex(self.project.root, self.database.cache)
+
+    @property
+    def code(self) -> "CodeIndex":
+        if self.code_is_stale:
+            self.code_is_stale = False
+            self._code.refresh()
+        return self._code
+
+    def note(self, text: str, warning: bool = False) -> None:
+        self._listener.note(self.secrets.mask(text), warning)
+
+    def warn(self, text: str) -> None:
+        self.note(text, warning=True)
+
+    def fingerprint(self, value: Any) -> str:
+        text = spell(value)
+        return self.salted(text) if self.secrets.texts and self.secrets.found_in(text) else shorten(text)
+
+    def salted(self, text: str | None) -> str:
+        """A fingerprint that cannot be looked up in a table of likely texts."""
+        return f"#{blake3(repr(text).encode(), key=self.database.salt).hexdigest(16)}"
+
+    def read_table(self, full: str, shown: str) -> Any:
+        """Each item of a loop may read the same table."""
+        from pipectl.lang.tables import read_file
+
+        now = stamp(full)
+        if now is None or self._tables.get(full, (None,))[0] != now:
+            self._tables[full] = now, read_file(full, shown)
+        return self._tables[full][1]
+
+    def forget_tables(self) -> None:
+        """A task may have rewritten one within a tick of the file system's clock."""
+        self._tables.clear()
+
+    def save_caches(self) -> None:
+        self.digests.save()
+        if "_code" in vars(self):
+            self._code.save()

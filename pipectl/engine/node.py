@@ -1,0 +1,136 @@
+"""The tree that a run unfolds into: scopes of stages, and the loops, pipelines and generators that they open."""
+
+from collections import deque
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Any
+
+from pipectl.core.data import PathList
+from pipectl.engine.values import NONE, Value, hashed
+from pipectl.graph.model import Graph, Step
+
+if TYPE_CHECKING:
+    from pipectl.engine.blueprint import Blueprint
+    from pipectl.worker.protocol import Call
+
+NO_ITEM: Any = object()
+NO_PATHS = PathList()
+
+
+class Scope:
+    """One spec with one set of parameters: the run's own, or a pipeline that it calls."""
+
+    __slots__ = ("anew", "caller", "env", "executor", "graph", "label", "nodes", "only", "params", "prefix", "spec")
+
+    def __init__(self, graph: Graph, params: Mapping[str, Any], executor: str, caller: "Node | None" = None) -> None:
+        self.graph = graph
+        self.spec = graph.spec
+        self.params = params
+        self.executor = executor
+        self.caller = caller
+        self.prefix = f"{caller.name}/" if caller else ""
+        self.label = f"{caller.label}/" if caller else ""
+        self.env: Mapping[str, str] = {}  # what the callers add
+        self.nodes: dict[str, Node] = {}
+        self.only: Mapping[str, Sequence[str]] = {}  # as in a Selection
+        self.anew: Mapping[str, str] = {}  # stages that a resumed run repeats, and why
+
+
+class Node:
+    """A stage, an item of one, or a generator's call. It runs as a task, or opens into a Group."""
+
+    # Most nodes keep most of these at their defaults, which then cost neither time nor memory.
+    status: str | None = None
+    waiting = 0
+    dependents: "list[Node] | None" = None
+    early: "list[Node] | None" = None  # those that wait only until it opens, or with `wait = false` starts
+    group: "Group | None" = None
+    blueprint: "Blueprint | None" = None  # shared by all the tasks of a stage
+
+    item: Any = NO_ITEM
+    twin: "Node | None" = None
+    call: "Call | None" = None
+    depth = 0  # of generators
+
+    value: Value = NONE
+    outputs = NO_PATHS  # relative to the stage's folder
+    digests: tuple[str, ...] = ()
+    nonce: str | None = None  # stands for the result of a task that has no value and no outputs
+    metrics: Mapping[str, float] | None = None
+    error: str | None = None
+    tolerated = False
+    attempts = 0
+    unknown = False  # in a plan: its result is not there yet
+    doubtful = False  # in a plan: it may turn out to be skipped
+    remake: str | None = None  # why it runs again although it has finished
+
+    def __init__(self, name: str, scope: Scope, step: Step, parent: "Group") -> None:
+        self.name = name
+        self.scope = scope
+        self.step = step
+        self.parent = parent
+
+    @property
+    def label(self) -> str:
+        return self.scope.label + self.step.stage.name
+
+    @property
+    def result(self) -> str:
+        """What `needs` watches."""
+        return self.nonce or hashed(" ".join((self.value.digest, *self.digests)))
+
+    def source(self, stage: str) -> "Node | None":
+        """What a stage's name means here: the twin in a stage that this one follows. None if it is not selected."""
+        twin = self.twin
+        while twin:
+            if twin.step.stage.name == stage:
+                return twin
+            twin = twin.twin
+        return self.scope.nodes.get(stage)
+
+    def wait_for(self, other: "Node") -> None:
+        self.waiting += 1
+        if other.dependents is None:
+            other.dependents = [self]
+        else:
+            other.dependents.append(self)
+
+    def wait_for_start(self, other: "Node") -> None:
+        self.waiting += 1
+        other.early = other.early or []
+        other.early.append(self)
+
+
+class Group:
+    """The children of a node, or of the run."""
+
+    __slots__ = (
+        "active",
+        "backlog",
+        "children",
+        "forced",
+        "limit",
+        "loose",
+        "only",
+        "owner",
+        "scope",
+        "spared",
+        "task",
+        "tolerant",
+        "unfinished",
+    )
+
+    def __init__(self, owner: Node | None, limit: int = 1 << 62) -> None:
+        above = owner.parent if owner else None
+        self.owner = owner
+        self.limit = limit  # of children that are under way at once
+        self.children: list[Node] = []
+        self.backlog: deque[Node] = deque()
+        self.active = self.unfinished = 0
+        self.scope: Scope | None = None  # for a pipeline
+        self.task: Any = None  # for a generator: its own task, and how that ended
+        self.only: Sequence[str] = ()  # if not empty, the parts of it that are asked for
+        # What holds for everything inside.
+        self.forced: bool = bool(above and above.forced)
+        self.loose: bool = bool(above and above.loose)  # `wait = false`
+        self.tolerant: bool = bool(above and above.tolerant)  # `allow_failure`
+        self.spared: bool = bool(above and above.spared)  # it runs although the run is stopping

@@ -1,0 +1,191 @@
+"""Results as the scheduler holds them: a digest and a pickle, unpickled here only if they are plain data."""
+
+import os
+import pickle
+from collections.abc import Callable, Iterator
+from datetime import date
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from blake3 import blake3
+
+from pipectl.core.data import FilePath, Opaque, Pending
+from pipectl.lang.text import in_order
+from pipectl.worker.shared import shared_value
+from pipectl.worker.values import LONGEST_READABLE_DIGEST, PLAIN_CLASSES, Shelf, identity, load_all, load_one
+
+if TYPE_CHECKING:
+    from pipectl.worker.protocol import CallJob, Saved
+
+Classes = tuple[tuple[str, str], ...]
+
+
+class Lost(Pending):
+    """A stored value is needed and cannot be loaded, so its task has to make it again."""
+
+    def __init__(self, value: "Stored", cause: str) -> None:
+        self.value = value
+        self.cause = cause
+
+
+class Value(Opaque):
+    """Pickling one gives a recipe that a worker unpickles into the value itself."""
+
+    __slots__ = ("classes", "digest")
+
+    digest: str
+    classes: Classes  # what it holds beyond plain data
+
+    def __repr__(self) -> str:
+        return self.digest
+
+    def describe(self) -> str:
+        return f"a {'.'.join(self.classes[0]).removeprefix('builtins.')}" if self.classes else "a value"
+
+    def plain(self, shelf: Shelf) -> Any:
+        """What an expression sees: the data, with a handle in place of whatever is not plain."""
+        return self
+
+    def leaves(self) -> Iterator["Value"]:
+        yield self
+
+
+class Stored(Value):
+    """What a task gave. One that holds a secret has its `data` for this run only."""
+
+    __slots__ = ("data", "maker", "secret")
+
+    def __init__(self, saved: "Saved", maker: Any = None) -> None:
+        self.digest, self.data, self.classes, self.secret = saved
+        self.maker = maker
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return load_one, (self.digest, self.data)
+
+    @property
+    def saved(self) -> "Saved":
+        """The form that may be written to the state."""
+        return self.digest, None if self.secret else self.data, self.classes, self.secret
+
+    def plain(self, shelf: Shelf) -> Any:
+        if self.classes:
+            return self
+        try:
+            with shelf.open(self.digest, self.data) as file:
+                return _PlainUnpickler(file).load()
+        except Exception as error:
+            raise Lost(self, f"{type(error).__name__}: {error}") from None
+
+
+NONE = Stored(("None", pickle.dumps(None), (), False))
+
+
+class Gathered(Value):
+    """The values of a loop's items."""
+
+    __slots__ = ("members",)
+
+    def __init__(self, members: list[Value]) -> None:
+        self.members = members
+        self.digest = shorten(f"[{', '.join([member.digest for member in members])}]")
+        self.classes = tuple({found: None for member in members for found in member.classes})
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        saved = [(member.digest, member.data) for member in self.members if type(member) is Stored]
+        return (load_all, (saved,)) if len(saved) == len(self.members) else (list, (self.members,))
+
+    def plain(self, shelf: Shelf) -> Any:
+        return [member.plain(shelf) for member in self.members]
+
+    def leaves(self) -> Iterator[Value]:
+        for member in self.members:
+            yield from member.leaves()
+
+
+class Literal(Value):
+    """Plain data from --set or from a pipeline's `value`, which may hold handles of the values in `taken`."""
+
+    __slots__ = ("_data", "_taken")
+
+    def __init__(self, data: Any, taken: list[Value], digest: str) -> None:
+        self._data = data
+        self._taken = taken
+        self.digest = digest
+        self.classes = tuple({found: None for value in taken for found in value.classes})
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return identity, (self._data,)
+
+    def plain(self, shelf: Shelf) -> Any:
+        return self._data
+
+    def leaves(self) -> Iterator[Value]:
+        for value in self._taken:
+            yield from value.leaves()
+
+
+class Shared(Value):
+    """A value with `store = false`: the job that each worker runs to make its own."""
+
+    __slots__ = ("job", "taken", "used")
+
+    def __init__(self, digest: str, job: "CallJob", taken: list[Value]) -> None:
+        self.digest = digest
+        self.classes = ()
+        self.job = job
+        self.taken = taken
+        self.used = False
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return shared_value, (self.digest, self.job)
+
+    def describe(self) -> str:
+        return "a value with `store = false`"
+
+    def leaves(self) -> Iterator[Value]:
+        yield self
+        for value in self.taken:
+            yield from value.leaves()
+
+
+def spell(value: Any) -> str:
+    """A text that differs whenever the value does."""
+    kind = type(value)
+    if kind is date:
+        return value.isoformat()  # type: ignore[no-any-return]
+    if kind is set or kind is frozenset:
+        return f"{{{repr(in_order(value))[1:-1]}}}"
+    try:
+        return repr(value)
+    except ValueError:  # a number too long to print
+        return pickle.dumps(value).hex()
+
+
+def shorten(text: str) -> str:
+    return text if len(text) <= LONGEST_READABLE_DIGEST else hashed(text)
+
+
+def hashed(text: str) -> str:
+    return f"#{blake3(text.encode('utf-8', 'surrogatepass')).hexdigest(16)}"
+
+
+class _PlainUnpickler(pickle.Unpickler):
+    """Imports nothing of the user's, and gives the types that expressions know."""
+
+    def find_class(self, module: str, name: str) -> Any:
+        if (module, name) not in PLAIN_CLASSES:
+            raise pickle.UnpicklingError(f"{module}.{name} is not plain data")
+        return _STAND_INS.get(name) or getattr(import_module(module), name)
+
+
+def _path(*parts: str) -> FilePath:
+    return FilePath(os.path.join("", *parts) or ".")
+
+
+_STAND_INS: dict[str, Callable[..., Any]] = {
+    "Path": _path,
+    "PosixPath": _path,
+    "Counter": dict,
+    "OrderedDict": dict,
+    "defaultdict": lambda *_: {},
+}
