@@ -1,10 +1,10 @@
 """Problems, worded as a compiler would."""
 
-import unicodedata
 from collections.abc import Iterable
 from typing import Any
 
 from pipectl.core.problem import Problem
+from pipectl.views.terminal import cells, one_line
 
 _WINDOW = 100  # characters of a source line
 _RED, _YELLOW, _BLUE, _CYAN, _BOLD = "1;31", "1;33", "1;34", "1;36", "1"
@@ -44,7 +44,7 @@ def _render(problem: Problem, colour: bool) -> str:
         before, marked, after = _excerpt(problem.source, (problem.column or 1) - 1, problem.width)
         bar = paint(_BLUE, f"{margin} |")
         lines += [bar, f"{paint(_BLUE, f'{problem.line} |')} {before}{marked}{after}".rstrip()]
-        lines.append(f"{bar} {' ' * _cells(before)}{paint(accent, '^' * max(1, _cells(marked)))}")
+        lines.append(f"{bar} {' ' * cells(before)}{paint(accent, '^' * max(1, cells(marked)))}")
     if problem.hint:
         lines.append(f"  {paint(_CYAN, 'hint')}: {_paragraph(problem.hint)}")
     return "\n".join(lines) + "\n"
@@ -66,11 +66,4 @@ def _paragraph(text: str) -> str:
 
 def _harmless(text: str) -> str:
     """`text` with all that could steer a terminal, or cannot be seen or encoded, spelled as an escape."""
-    if text.isprintable():
-        return text
-    return "".join(each if each.isprintable() else ascii(each)[1:-1] for each in text.replace("\t", "    "))
-
-
-def _cells(text: str) -> int:
-    """How wide a terminal shows `text`."""
-    return sum(1 + (unicodedata.east_asian_width(each) in "WF") for each in text if not unicodedata.combining(each))
+    return one_line(text.replace("\t", "    "))

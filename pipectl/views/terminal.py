@@ -52,3 +52,25 @@ def duration(seconds: float) -> str:
 
 def plural(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def cells(text: str) -> int:
+    """How wide a terminal shows `text`."""
+    if _is_narrow(text):
+        return len(text)
+    from rich.cells import cell_len
+
+    return cell_len(text)
+
+
+def cropped(text: str, width: int) -> str:
+    if _is_narrow(text):
+        return text[:width]
+    from rich.cells import set_cell_size
+
+    return text if cells(text) <= width else set_cell_size(text, width)
+
+
+def _is_narrow(text: str) -> bool:
+    """Whether it is plain that each character takes one cell, which spares importing rich's tables."""
+    return text.isascii() or not text.strip("━─")
