@@ -1,1 +1,1 @@
-"""Deployments, and the daemon that runs them. Only `api`, `guard`, `daemon` and `cron` need the `server` extra."""
+"""Deployments, and the daemon that runs them. Only the daemon and its client need the `server` extra."""
