@@ -4,7 +4,7 @@ import gc as collector  # `gc` here is the command's module
 import os
 import signal
 import sys
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from importlib import import_module
 from typing import TYPE_CHECKING, NoReturn
 
@@ -36,18 +36,28 @@ COMMANDS = {
 _HIDDEN = {"complete"}
 
 
+def load_command(name: str) -> Callable[..., None]:
+    command: Callable[..., None] = getattr(import_module(f"pipectl.cli.{COMMANDS[name]}"), name)
+    return command
+
+
+def start_collecting() -> None:
+    """Start-up is over, and what it has made is never garbage."""
+    collector.freeze()
+    collector.enable()
+
+
 def build_app(names: Iterable[str] = COMMANDS) -> "typer.Typer":
     """The application, by default with every command."""
     import typer
 
-    from pipectl.cli.parsing import SpecCommand, top_level
+    from pipectl.cli.parsing import SpecCommand, for_typer, top_level
 
     settings = {"help_option_names": ["--help", "-h"], "max_content_width": 110}
     app = typer.Typer(name="pipectl", add_completion=False, rich_markup_mode=None, context_settings=settings)
     app.callback(invoke_without_command=True)(top_level)
     for name in names:
-        function = getattr(import_module(f"pipectl.cli.{COMMANDS[name]}"), name)
-        app.command(name, cls=SpecCommand, hidden=name in _HIDDEN)(function)
+        app.command(name, cls=SpecCommand, hidden=name in _HIDDEN)(for_typer(load_command(name)))
     return app
 
 
@@ -57,17 +67,9 @@ def main() -> NoReturn:
         if signal.getsignal(number) is signal.SIG_DFL:  # until a command has something to clean up
             signal.signal(number, lambda received, _: os._exit(128 + received))
     try:
-        status = _execute(sys.argv[1:])
+        from pipectl.cli.dispatch import execute
+
+        status = execute(sys.argv[1:])
     except KeyboardInterrupt:
         status = 130
     os._exit(status)  # tearing the interpreter down takes longer than a cached run does
-
-
-def _execute(args: list[str]) -> int:
-    from pipectl.cli.parsing import invoke
-    from pipectl.cli.streams import take_over_streams
-
-    take_over_streams()
-    first = args[0] if args else ""
-    app = build_app([first] if first in COMMANDS else [] if first == "--version" else COMMANDS)
-    return invoke(app, args)

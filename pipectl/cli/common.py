@@ -1,6 +1,6 @@
 """What the commands share: their options, the way to a spec, and the way to say what is wrong.
 
-A command prints results with `print`. It raises ProblemError for exit status 2, and `typer.Exit` for any other.
+A command prints results with `print`. It raises ProblemError for exit status 2, and Exit or `typer.Exit` for another.
 """
 
 import json
@@ -10,8 +10,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Annotated, Any
 
-from typer import Argument, Exit, Option
-
+from pipectl.cli.options import Argument, Option
 from pipectl.cli.streams import OutputError
 from pipectl.code.functions import Finder
 from pipectl.core.problem import Problem, ProblemError
@@ -57,6 +56,11 @@ Quiet = Annotated[bool, Option("--quiet", "-q", help="Show only results, warning
 Json = Annotated[bool, Option("--json", help="Print one JSON document.")]
 
 _preloaded: dict[str, Spec] = {}
+
+
+class Exit(Exception):
+    def __init__(self, status: int) -> None:
+        self.status = status
 
 
 def open_spec(

@@ -1,18 +1,19 @@
-"""From words to a command's call, and from its faults to an exit status."""
+"""The command line as typer reads it, with its help and its faults."""
 
-import gc
 import sys
+from collections.abc import Callable
+from types import FunctionType
 from typing import Annotated, Any
 
 import typer
 from typer.core import TyperCommand
 
 from pipectl import __version__
-from pipectl.cli.common import preload_spec, report_problems
-from pipectl.cli.streams import OutputError
+from pipectl.cli import COMMANDS, build_app, start_collecting
+from pipectl.cli.options import Argument, Option
+from pipectl.cli.spec_flags import spell_out_params
 from pipectl.core.problem import Problem, ProblemError, did_you_mean
-from pipectl.spec.flags import flag_of, split_flags
-from pipectl.spec.load import DEFAULT_NAME
+from pipectl.spec.flags import flag_of
 from pipectl.spec.model import Spec
 
 
@@ -39,7 +40,7 @@ class SpecCommand(TyperCommand):
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
         flags = {flag: option for option in self.get_params(ctx) for flag in option.opts}
         if "--param" in flags and ("spec" in flags or "specs" in flags):
-            args = self._spell_out_params(args, flags)
+            self.spec, args = spell_out_params(args, {flag: not _is_switch(each) for flag, each in flags.items()})
             ctx.obj[:] = [ctx.info_name, *args]
         try:
             return super().parse_args(ctx, args)
@@ -49,9 +50,14 @@ class SpecCommand(TyperCommand):
             raise ProblemError(self._unknown_flag(vars(error)["option_name"], flags, ctx.command_path)) from None
 
     def invoke(self, ctx: Any) -> Any:
-        gc.freeze()
-        gc.enable()
+        start_collecting()
         return super().invoke(ctx)
+
+    def format_options(self, ctx: Any, formatter: Any) -> None:
+        for param in self.params:
+            if param.param_type_name == "argument":
+                vars(param)["display_type_rich"] = lambda ctx: None  # `SPEC <str>` says no more than `SPEC`
+        super().format_options(ctx, formatter)
 
     def format_epilog(self, ctx: Any, formatter: Any) -> None:
         if self.spec:
@@ -60,19 +66,6 @@ class SpecCommand(TyperCommand):
             for title, rows in help_sections(self.spec):
                 with formatter.section(title):
                     formatter.write_dl(rows)
-
-    def _spell_out_params(self, args: list[str], flags: dict[str, Any]) -> list[str]:
-        """`args` with `--max-age 30` as `--param max_age=30`."""
-        at = _spec_position(args, flags)
-        head, tail = ([], args) if at is None else (args[: at + 1], args[at + 1 :])
-        try:
-            self.spec = preload_spec(head[-1] if head else DEFAULT_NAME)
-        except ProblemError:
-            if head and any(word.startswith("--") and word.partition("=")[0] not in flags for word in tail):
-                raise  # this, and not the flag, is what is wrong
-            return args
-        pairs, rest = split_flags(self.spec, tail)
-        return [*head, *(f"--param={name}={text}" for name, text in pairs), *rest]
 
     def _unknown_flag(self, flag: str, flags: dict[str, Any], command: str) -> Problem:
         known = [each for each, option in flags.items() if each.startswith("--") and not option.hidden]
@@ -85,45 +78,35 @@ class SpecCommand(TyperCommand):
         return Problem(f"there is no option `{flag}`", similar.replace("`", "`--", 1) if similar else hint)
 
 
-def _spec_position(args: list[str], flags: dict[str, Any]) -> int | None:
-    """Where the spec is named. Only pipectl's own options can come before it."""
-    words = enumerate(args)
-    for at, word in words:
-        if not word.startswith("-"):
-            return at
-        names = [word.partition("=")[0]] if word.startswith("--") else [f"-{letter}" for letter in word[1:]]
-        for position, name in enumerate(names, 1):
-            if name not in flags:
-                return None
-            if not flags[name].is_flag:
-                if position == len(names) and "=" not in word:
-                    next(words, None)
-                break
-    return None
+def _is_switch(option: Any) -> bool:
+    return getattr(option, "is_flag", False)
 
 
-def invoke(app: typer.Typer, args: list[str]) -> int:
-    try:
-        status = _status_of(app, args)
-        sys.stdout.flush()
-    except OutputError as error:
-        status = 0 if error.reader_left else 1
-        if status:
-            report_problems([Problem(str(error))])
-    sys.stderr.flush()
-    return status
+def for_typer(command: Any) -> Callable[..., None]:
+    """A copy of `command` whose options are typer's own."""
+    copy = FunctionType(command.__code__, command.__globals__, argdefs=command.__defaults__)
+    copy.__annotations__ = {name: _typer_hint(hint) for name, hint in command.__annotations__.items()}
+    copy.__kwdefaults__ = command.__kwdefaults__
+    return copy
 
 
-def _status_of(app: typer.Typer, args: list[str]) -> int:
-    words = list(args)  # SpecCommand takes a spec's own flags out of these, and one of them may be `--json`
+def _typer_hint(hint: Any) -> Any:
+    match getattr(hint, "__metadata__", ()):
+        case [Option() as option]:
+            return Annotated[hint.__origin__, typer.Option(*option.flags, **option.settings)]
+        case [Argument() as argument]:
+            return Annotated[hint.__origin__, typer.Argument(**argument.settings)]
+    return hint
+
+
+def invoke(args: list[str], words: list[str]) -> int:
+    """Carry `args` out. `words` is set to them with a spec's own flags spelled out. Raises ProblemError."""
+    first = args[0] if args else ""
+    app = build_app([first] if first in COMMANDS else [] if first == "--version" else COMMANDS)
     try:
         return typer.main.get_command(app).main(args, "pipectl", standalone_mode=False, obj=words) or 0
-    except ProblemError as error:
-        problems = error.problems
     except typer.TyperException as error:
         context = getattr(error, "ctx", None)
         hint = f"see `{context.command_path if context else 'pipectl'} --help`"
-        message = error.format_message().rstrip(".")
-        problems = (Problem(message[:1].lower() + message[1:], hint),)
-    report_problems(problems, as_json="--json" in words)
-    return 2
+        message = error.format_message().rstrip(".").replace(": Input should", ": it should")
+        raise ProblemError(Problem(message[:1].lower() + message[1:], hint)) from None

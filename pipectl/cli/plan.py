@@ -4,10 +4,9 @@ import sys
 from collections.abc import Callable, Sequence
 from typing import Annotated
 
-import typer
-
 from pipectl.cli import common
 from pipectl.cli.common import DEFAULT_SPEC, open_spec
+from pipectl.cli.options import Option
 from pipectl.core.events import Listener, Record
 from pipectl.core.problem import Problem
 from pipectl.engine.request import RunResult
@@ -34,7 +33,7 @@ class _Collector(Listener):
 
 def plan(
     spec: common.SpecArgument = DEFAULT_SPEC,
-    check: Annotated[bool, typer.Option("--check", help="Exit with status 3 if anything would or may run.")] = False,
+    check: Annotated[bool, Option("--check", help="Exit with status 3 if anything would or may run.")] = False,
     params: common.Params = None,
     targets: common.Targets = None,
     printed: common.Printed = None,
@@ -48,7 +47,7 @@ def plan(
     config_file: common.ConfigFile = None,
     profile: common.Profile = None,
     state_dir: common.StateDir = None,
-    quiet: Annotated[bool, typer.Option("--quiet", "-q", help="List only what would or may run.")] = False,
+    quiet: Annotated[bool, Option("--quiet", "-q", help="List only what would or may run.")] = False,
     as_json: common.Json = False,
 ) -> None:
     """Show what `run` would do, and why.
@@ -98,7 +97,7 @@ def accept(
     config_file: common.ConfigFile = None,
     profile: common.Profile = None,
     state_dir: common.StateDir = None,
-    quiet: Annotated[bool, typer.Option("--quiet", "-q", help="List only what could not be accepted.")] = False,
+    quiet: Annotated[bool, Option("--quiet", "-q", help="List only what could not be accepted.")] = False,
     as_json: common.Json = False,
 ) -> None:
     """Record the present outputs as up to date, without running anything.

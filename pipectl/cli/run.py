@@ -9,10 +9,9 @@ from datetime import date
 from functools import partial
 from typing import Annotated, Any
 
-import typer
-
 from pipectl.cli import common
 from pipectl.cli.common import DEFAULT_SPEC, Text, open_spec
+from pipectl.cli.options import Option
 from pipectl.cli.signals import stop_signals
 from pipectl.core.events import Listener, Record
 from pipectl.core.problem import Problem, ProblemError
@@ -32,7 +31,7 @@ def run(
     force_all: common.ForceAll = False,
     replaced: common.Replaced = None,
     resuming: Annotated[
-        bool, typer.Option("--resume", help="Continue the latest run if it is unfinished and has these parameters.")
+        bool, Option("--resume", help="Continue the latest run if it is unfinished and has these parameters.")
     ] = False,
     fail_fast: common.FailFast = False,
     jobs: common.Jobs = None,
@@ -44,8 +43,8 @@ def run(
     quiet: common.Quiet = False,
     as_json: common.Json = False,
     # For the daemon, which must know a run's ID before it starts, and catches up on earlier days.
-    run_id: Annotated[Text, typer.Option("--run-id", hidden=True)] = None,
-    today: Annotated[Text, typer.Option("--today", hidden=True)] = None,
+    run_id: Annotated[Text, Option("--run-id", hidden=True)] = None,
+    today: Annotated[Text, Option("--today", hidden=True)] = None,
 ) -> None:
     """Run a pipeline, reusing the results that are up to date.
 
@@ -80,7 +79,7 @@ def resume(
     run_id: common.RunId = None,
     params: Annotated[
         common.Texts,
-        typer.Option("--param", "-p", metavar="NAME=VALUE", help="Give a secret again; also --NAME VALUE."),
+        Option("--param", "-p", metavar="NAME=VALUE", help="Give a secret again; also --NAME VALUE."),
     ] = None,
     fail_fast: common.FailFast = False,
     jobs: common.Jobs = None,

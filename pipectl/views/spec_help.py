@@ -1,5 +1,6 @@
 """A spec's parameters and stages, for `pipectl run SPEC --help`."""
 
+import json
 from collections.abc import Iterator
 
 from pipectl.lang.template import to_text
@@ -41,10 +42,18 @@ def _about_param(param: Param) -> str:
     if param.default is None:
         facts.append("required")
     elif not param.secret:
-        facts.append(f"default: {to_text(param.default.raw) or '(empty)'}")
+        facts.append(f"default: {_as_typed(param.default.raw) or '(empty)'}")
     if param.secret:
         facts.append("secret")
     return _flat(f"{param.help} [{'; '.join(facts)}]")
+
+
+def _as_typed(value: object) -> str:
+    """A list in a form that the command line takes."""
+    if not isinstance(value, list):
+        return to_text(value)
+    is_plain = all(isinstance(entry, str | int | float) and "," not in str(entry) for entry in value)
+    return ",".join(map(to_text, value)) if is_plain else json.dumps(value, default=str)
 
 
 def _about_stage(spec: Spec, stage: Stage) -> str:
