@@ -386,9 +386,11 @@ const drawRun = (() => {
 
   const views = new WeakMap();
 
-  return (element, run, source) => {
+  function draw(element, run, source) {
     const known = views.get(element);
     if (known?.id !== run.run || known.element.parentNode !== element) views.set(element, new RunView(element, run.run));
     views.get(element).update(run, source);
-  };
+  }
+
+  return set(draw, { el, svg, button, badge, muted, section, number, duration }); // for a page around it
 })();
