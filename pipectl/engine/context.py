@@ -10,7 +10,6 @@ from blake3 import blake3
 from pipectl.core.events import Listener, Record
 from pipectl.core.secrets import Secrets
 from pipectl.engine.setting import Setting
-from pipectl.engine.values import shorten, spell
 from pipectl.store.checkpoints import Checkpoints
 from pipectl.store.database import Database
 from pipectl.worker.protocol import stamp
@@ -38,7 +37,12 @@ class Context:
         self.shelf = Shelf(os.path.join(setting.state_dir, "values"), self.scratch, self.secrets.encoded)
         self.owners: dict[str, str] = {}  # the outputs of this run's tasks, each with its task
         self.folders: dict[str, str] = {}  # the folders that hold those, each with one of them
-        self.unknown_paths: list[tuple[str, str]] = []  # in a plan: patterns that a stage may write, and its name
+        # In a plan, each with the name of its writer: the outputs of tasks that would run, the patterns that
+        # their stages write, and the patterns of the stages whose outputs are not known.
+        self.unknown_files: dict[str, str] = {}
+        self.unknown_paths: list[tuple[str, str]] = []
+        self.unopened: list[tuple[str, str]] = []
+        self.layers: dict[object, Any] = {}  # of code, by CodeDigest and the variables that the task sets itself
         self.failures: list[dict[str, Any]] = []  # for `run.failures`
         self.status: Callable[[], str] = lambda: "succeeded"  # for `run.status`
         self.code_is_stale = False  # a task has written files since the code was looked at
@@ -63,10 +67,6 @@ class Context:
 
     def warn(self, text: str) -> None:
         self.note(text, warning=True)
-
-    def fingerprint(self, value: Any) -> str:
-        text = spell(value)
-        return self.salted(text) if self.secrets.texts and self.secrets.found_in(text) else shorten(text)
 
     def salted(self, text: str | None) -> str:
         """A fingerprint that cannot be looked up in a table of likely texts."""

@@ -28,7 +28,7 @@ class Names(dict[str, Any]):
     It notes the values and the files that expressions take, because those belong to the task's recipe.
     """
 
-    __slots__ = ("context", "cpus", "folder", "node", "own_outputs", "root", "scope", "seen", "taken")
+    __slots__ = ("context", "cpus", "folder", "handed", "node", "own_outputs", "root", "scope", "seen", "taken")
 
     def __init__(self, context: Context, scope: Scope, node: Node | None) -> None:
         self.context = context
@@ -38,6 +38,7 @@ class Names(dict[str, Any]):
         self.cpus = 1
         self.taken: list[Value] = []
         self.seen: list[str] = []  # canonical paths
+        self.handed: list[str] = []  # those of `path` parameters
         self.own_outputs: tuple[str, ...] = ()
         self["params"] = scope.params if self.root == scope.spec.root else self.moved(scope.params, scope.spec.root)
         if node and node.item is not NO_ITEM:
@@ -82,7 +83,7 @@ class Names(dict[str, Any]):
         found = []
         for path in expand(self.root, pattern):
             canonical = project.canonical(self.root, path)
-            if canonical not in self.own_outputs and not (written and self._is_leftover(canonical)):
+            if canonical not in self.own_outputs and not (written and self.is_leftover(canonical)):
                 found.append(path)
         return found
 
@@ -101,7 +102,7 @@ class Names(dict[str, Any]):
             if overlaps(pattern, written) and not (self.node and name == self.node.label):
                 raise Unknown(name)
 
-    def _is_leftover(self, path: str) -> bool:
+    def is_leftover(self, path: str) -> bool:
         """Whether a source of this task made the path once, and did not make or confirm it in this run."""
         context = self.context
         for candidate in (path, *ancestors(path)):
@@ -110,8 +111,12 @@ class Names(dict[str, Any]):
             if made := how_made(context.database, candidate):
                 assert self.node
                 stage = made[1].removeprefix(self.scope.prefix).partition("/")[0].partition("[")[0]
-                whole = stage in self.scope.nodes and stage not in self.scope.only
-                return whole and any(edge.source == stage and not edge.twin for edge in self.node.step.edges)
+                source = self.node.source(stage)
+                if source is None or not any(edge.source == stage for edge in self.node.step.edges):
+                    return False
+                if source is self.scope.nodes.get(stage):
+                    return source.status is not None and stage not in self.scope.only
+                return f"{made[1]}/".startswith(f"{source.name}/")  # of a twin; the other items may be under way
         return False
 
 

@@ -19,8 +19,6 @@ NO_PATHS = PathList()
 class Scope:
     """One spec with one set of parameters: the run's own, or a pipeline that it calls."""
 
-    __slots__ = ("anew", "caller", "env", "executor", "graph", "label", "nodes", "only", "params", "prefix", "spec")
-
     def __init__(self, graph: Graph, params: Mapping[str, Any], executor: str, caller: "Node | None" = None) -> None:
         self.graph = graph
         self.spec = graph.spec
@@ -30,6 +28,7 @@ class Scope:
         self.prefix = f"{caller.name}/" if caller else ""
         self.label = f"{caller.label}/" if caller else ""
         self.env: Mapping[str, str] = {}  # what the callers add
+        self.recipe: Any = None  # a Recipe of that `env`
         self.nodes: dict[str, Node] = {}
         self.only: Mapping[str, Sequence[str]] = {}  # as in a Selection
         self.anew: Mapping[str, str] = {}  # stages that a resumed run repeats, and why

@@ -1,0 +1,121 @@
+"""Recipes: everything that can affect a task's result, as named fingerprints."""
+
+from collections.abc import Collection
+from typing import TYPE_CHECKING, Any
+
+from blake3 import blake3
+
+from pipectl.core.reasons import INPUT, UNKNOWN, Parts
+from pipectl.engine.context import Context
+from pipectl.engine.values import Stored, Value, shorten, spell
+from pipectl.workspace.paths import ancestors
+
+if TYPE_CHECKING:
+    from pipectl.code.index import CodeDigest
+
+# Set for each task or by the shell itself, so what pipectl inherited says nothing about them.
+_NOT_INHERITED = frozenset(("PWD", "OLDPWD", "PIPECTL_REPORT", "SHLVL", "_"))
+
+
+class Recipe:
+    """Parts that many tasks share are a layer: a Recipe of its own, hashed and stored once."""
+
+    secret: Parts | None = None  # kept out of the key, since a resumed run may be given other secrets
+    files: dict[str, str | None] | None = None  # the canonical paths that are read, with their digests
+    code: "CodeDigest | None" = None
+    layers: tuple["Recipe", ...] = ()
+    digest = ""  # once it is a layer
+    waits_for: str | None = None  # in a plan: a task whose result is needed to finish this recipe
+
+    def __init__(self) -> None:
+        self.parts: Parts = {}
+
+    def key(self) -> bytes:
+        text = repr(self.parts)
+        for layer in self.layers:
+            text += layer.digest
+        return blake3(text.encode("utf-8", "surrogatepass")).digest(16)
+
+    def sealed(self) -> "Recipe":
+        self.digest = self.key().hex()
+        return self
+
+    def add_layer(self, layer: "Recipe") -> None:
+        if layer in self.layers:
+            return
+        self.layers += (*layer.layers, layer) if layer.layers else (layer,)
+        if layer.secret:
+            self.secret = {**(self.secret or {}), **layer.secret}
+        if layer.waits_for:
+            self.waits_for = layer.waits_for
+
+    def flat(self) -> Parts:
+        return {name: mark for recipe in (*self.layers, self) for name, mark in recipe.parts.items()}
+
+    def add(self, context: Context, name: str, value: Any) -> None:
+        text = spell(value)
+        if context.secrets.texts and context.secrets.found_in(text):
+            self.add_secret(name, context.salted(text))
+        else:
+            self.parts[name] = shorten(text)
+
+    def add_secret(self, name: str, mark: str) -> None:
+        self.secret = {**(self.secret or {}), name: mark}
+
+    def add_value(self, name: str, value: Value) -> None:
+        if type(value) is Stored and value.secret:
+            self.add_secret(name, value.digest)
+        else:
+            self.parts[name] = value.digest
+
+    def add_unknown(self, name: str, source: str) -> None:
+        self.parts[name] = UNKNOWN
+        self.waits_for = source
+
+    def add_file(self, context: Context, path: str, without: Collection[str] = (), kind: str = INPUT) -> bool:
+        """Whether there is anything at `path`, or in a plan may be. Raises SlowDigest and OSError."""
+        name = kind + (context.secrets.mask(path) if context.secrets.texts else path)
+        if context.unknown_paths and (writer := _future_writer(context, path)):
+            self.add_unknown(name, writer)
+            return True
+        digest = context.digests.of(path, True, without)
+        if self.files is None:
+            self.files = {}
+        self.files[path] = digest
+        if digest:
+            self.parts[name] = digest
+        return digest is not None
+
+    def add_variables(self, context: Context, variables: Collection[str], own: Collection[str]) -> None:
+        """Variables often hold credentials, so no value is kept. Those in `own` the task sets for itself."""
+        for name in sorted(variables):
+            if name not in own and name not in _NOT_INHERITED and (text := context.environ.get(name)) is not None:
+                if context.secrets.found_in(text):
+                    self.add_secret(f"variable {name}", context.salted(text))
+                else:
+                    self.parts[f"variable {name}"] = context.salted(text)
+
+    def add_code(self, context: Context, code: "CodeDigest", own_variables: tuple[str, ...]) -> None:
+        layer = context.layers.get((code, own_variables))
+        if layer is None:
+            layer = context.layers[code, own_variables] = Recipe()
+            layer.parts, layer.code = dict(code.parts), code
+            layer.add_variables(context, code.variables, own_variables)
+            layer.sealed()
+        if context.unknown_paths:
+            for file in code.files:
+                if writer := context.unknown_files.get(context.project.canonical("/", file)):
+                    self.waits_for = writer
+        self.add_layer(layer)
+
+
+def _future_writer(context: Context, path: str) -> str | None:
+    from pipectl.core.patterns import touches
+
+    files = context.unknown_files
+    # A key that ends in `/` is a folder that holds such an output.
+    for candidate in (path, f"{path}/", *ancestors(path)):
+        if candidate in files:
+            return files[candidate]
+    full = context.project.full(path)
+    return next((name for pattern, name in context.unopened if touches(pattern, full)), None)

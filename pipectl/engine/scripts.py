@@ -1,0 +1,152 @@
+"""The project scripts that a command executes, sources or hands to an interpreter."""
+
+import os
+import re
+from collections.abc import Collection, Mapping, Sequence
+from functools import lru_cache
+
+from pipectl.engine.context import Context
+from pipectl.engine.recipe import Recipe
+from pipectl.lang.command import Command, scan_script
+
+SCRIPT = "script "
+
+_SHELLS = ("bash", "sh", "dash", "zsh", "ksh", "source", ".")
+_OTHERS = ("Rscript", "R", "perl", "ruby", "node", "deno", "julia", "php", "lua", "gnuplot", "uv", "snakemake")
+_WITH_OPTION = ("awk", "gawk", "sed", "jq", "psql", "make")  # their script follows -f
+_INTERPRETERS = frozenset((*_SHELLS, *_OTHERS, *_WITH_OPTION, "python", "pypy"))
+_PYTHON_OPTIONS_WITH_VALUE = ("-W", "-X")
+_LARGEST_SCANNED = 1 << 20
+
+
+def may_use_scripts(context: Context, command: Command, sets_path: bool) -> bool:
+    """Most commands name only system programs, and then no task has to look at its words."""
+    if command.programs is None or sets_path:
+        return True
+    if any(_kind(word) in _INTERPRETERS for word in re.findall(r"[\w.]+", str(command.raw))):
+        return True
+    search = context.environ.get("PATH", "")
+    return any("/" in name or _on_path(context.project.prefix, search, "", name) for name in command.programs)
+
+
+class ScriptSearch:
+    def __init__(
+        self, context: Context, recipe: Recipe, folder: str, env: Mapping[str, str], outputs: Collection[str]
+    ) -> None:
+        self._context = context
+        self._recipe = recipe
+        self._folders = [folder]  # wherever a `cd` may have led
+        self._env = env
+        self._seen = set(outputs)
+
+    def add_commands(self, commands: Sequence[Sequence[str]]) -> None:
+        for words in commands:
+            program = words[0]
+            if program in ("cd", "pushd") and len(words) > 1:
+                self._folders.append(os.path.join(self._folders[-1], words[-1]))
+            elif "/" in program:
+                self._add(program, "", None, executed=True)
+            elif found := _on_path(self._context.project.prefix, self._variable("PATH"), self._folders[0], program):
+                self._add(found, "", None, executed=True)
+            # Anywhere in the command, to see through `srun`, `uv run` and the like.
+            for position, word in enumerate(words):
+                if (kind := _kind(word)) in _INTERPRETERS and (position == 0 or kind not in (".", "source")):
+                    self._add_arguments(kind, word, words[position + 1 :])
+
+    def _add_arguments(self, kind: str, interpreter: str, arguments: Sequence[str]) -> None:
+        python = self._find_python(interpreter) if kind in ("python", "pypy") else None
+        for position, word in enumerate(arguments):
+            previous = arguments[position - 1] if position else ""
+            if kind in _WITH_OPTION:
+                if previous in ("-f", "--file", "--from-file"):
+                    self._add(word, kind, None)
+            elif python and previous == "-m":
+                root, pythonpath = self._folders[-1], self._env.get("PYTHONPATH")
+                code = self._context.code.module_as_script(root, word, python, pythonpath=pythonpath)
+                self._recipe.add_code(self._context, code, tuple(self._env))
+                return
+            elif re.fullmatch(r"-\w*c", previous) and kind in _SHELLS:
+                self._add_shell_text(word)
+                return
+            elif python and (previous == "-c" or word == "-"):
+                return
+            elif word[:1] != "-" and previous not in _PYTHON_OPTIONS_WITH_VALUE and self._add(word, kind, python):
+                return
+
+    def _add(self, word: str, kind: str, python: str | None, executed: bool = False) -> bool:
+        """Whether `word` names a file."""
+        context = self._context
+        places = [os.path.normpath(os.path.join(folder, word)) for folder in self._folders]
+        for full in places:
+            path = context.project.canonical(context.project.root, os.path.relpath(full, context.project.root))
+            if path in self._seen:
+                return True
+            if path in context.unknown_files:
+                self._recipe.add_unknown(SCRIPT + path, context.unknown_files[path])
+                return True
+            if os.path.isfile(full):
+                self._seen.add(path)
+                if _is_project_file(context.project.prefix, full, word):
+                    self._add_file(full, path, kind, python, executed)
+                return True
+        return False
+
+    def _add_file(self, full: str, path: str, kind: str, python: str | None, executed: bool) -> None:
+        context = self._context
+        if executed:
+            with open(full, "rb") as file:
+                start = file.read(256)
+            line = start[2:].partition(b"\n")[0].decode(errors="replace").split() if start[:2] == b"#!" else []
+            interpreter = next((word for word in line if _kind(word) in _INTERPRETERS), "")
+            kind = _kind(interpreter) if line or b"\0" in start else "sh"
+            python = self._find_python(interpreter) if kind in ("python", "pypy") else None
+        if python or full.endswith(".py"):
+            code = context.code.script(self._folders[0], full, python, pythonpath=self._env.get("PYTHONPATH"))
+            self._recipe.add_code(context, code, tuple(self._env))
+            return
+        self._recipe.add_file(context, path, kind=SCRIPT)
+        if kind in _SHELLS and os.path.getsize(full) <= _LARGEST_SCANNED:
+            with open(full, encoding="utf-8", errors="replace") as file:
+                text = file.read()
+            self._add_shell_text(text)
+            # As in `source "$(dirname "$0")/lib.sh"`, where only the shell knows the start of the path.
+            for tail in re.findall(r"""(?:[)}"]|\$\w+)/([\w./-]+\.(?:sh|bash|py|R|pl|rb|js))\b""", text):
+                self._add(os.path.join(os.path.dirname(full), tail), "", None, executed=True)
+
+    def _add_shell_text(self, text: str) -> None:
+        variables, commands = _scanned(text)
+        self._recipe.add_variables(self._context, variables, self._env)
+        self.add_commands(commands)
+
+    def _variable(self, name: str) -> str:
+        return self._env.get(name) or self._context.environ.get(name, "")
+
+    def _find_python(self, word: str) -> str:
+        if "/" in word:
+            return os.path.join(self._folders[-1], word)
+        return _which(self._variable("PATH"), self._folders[0], word) or word
+
+
+_scanned = lru_cache(maxsize=256)(scan_script)
+
+
+def _kind(word: str) -> str:
+    name = word.rpartition("/")[2]
+    return name.rstrip("0123456789.") or name
+
+
+def _is_project_file(project: str, full: str, word: str) -> bool:
+    """A relative path is the project's wherever it leads. An environment's programs are not."""
+    in_environment = os.path.exists(os.path.join(os.path.dirname(full), os.pardir, "pyvenv.cfg"))
+    return (word[0] != "/" or full.startswith(project)) and not in_environment
+
+
+def _on_path(project: str, search: str, folder: str, program: str) -> str | None:
+    found = _which(search, folder or project, program)
+    return found if found and found.startswith(project) else None
+
+
+@lru_cache(maxsize=1024)
+def _which(search: str, folder: str, program: str) -> str | None:
+    places = (os.path.normpath(os.path.join(folder, entry, program)) for entry in search.split(":"))
+    return next((place for place in places if os.access(place, os.X_OK) and os.path.isfile(place)), None)
