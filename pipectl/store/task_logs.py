@@ -1,11 +1,17 @@
 """Finding the logs that belong to a run, which for a cached task an earlier run wrote."""
 
 import os
+from collections.abc import Iterable, Iterator
 from functools import cached_property
 
+from pipectl.core.events import CACHED, Record
 from pipectl.store.database import Database
 from pipectl.store.logs import log_folder, log_path
 from pipectl.store.runs import Run, find_run
+
+Log = tuple[str, str]  # a file, and the ID of the run that wrote it
+
+_ASKED_SINGLY = 100  # beyond this many tasks, one pass over all the checkpoints is quicker
 
 
 class RunLogs:
@@ -13,31 +19,61 @@ class RunLogs:
         self._database = database
         self._run = run
         self._runs: dict[int, Run | None] = {}
+        self._listings: dict[str, set[str]] = {}
 
-    def own(self, task: str) -> str | None:
-        """The file of what the task printed in this very run, if it printed anything."""
-        path = log_path(self._database.folder, self._run.id, task)
-        return path if os.path.exists(path) else None
-
-    def find(self, task: str, cached: bool) -> tuple[str, str] | None:
-        """The task's log file, and the ID of the run that wrote it."""
-        if path := self.own(task):
+    def find(self, task: str, cached: bool) -> Log | None:
+        """The task's log, if it printed anything."""
+        if os.path.exists(path := log_path(self._database.folder, self._run.id, task)):
             return path, self._run.id
-        if cached and (maker := self.maker(task)):
+        if cached and (maker := self._maker(self._makers("AND task = ?", task).get(task, []))):
             path = log_path(self._database.folder, maker.id, task)
             if os.path.exists(path):
                 return path, maker.id
         return None
 
-    def maker(self, task: str) -> Run | None:
-        """The run that made the result which this run reused, if the history still has it."""
-        where = "WHERE spec = ? AND task = ? AND run <= ?"
-        arguments = (self._run.spec, task, self._run.number)
-        numbers = self._database.query(f"SELECT run FROM checkpoints {where}", arguments).fetchall()
-        if not (numbers and self._is_newest):
-            statement = f"SELECT run FROM earlier_checkpoints {where} ORDER BY run DESC"
-            numbers += self._database.query(statement, arguments).fetchall()
-        makers = [maker for (number,) in numbers if (maker := self._numbered(number))]
+    def find_all(self, records: Iterable[Record]) -> Iterator[tuple[Record, Log]]:
+        """Those of these finished tasks that have a log."""
+        for position, record in enumerate(records):
+            cached = record.status == CACHED
+            if position < _ASKED_SINGLY:
+                log = self.find(record.name, cached)
+            elif not (log := self._listed(self._run.id, record.name)) and cached:
+                maker = self._maker(self._all_makers.get(record.name, []))
+                log = maker and self._listed(maker.id, record.name)
+            if log:
+                yield record, log
+
+    def _listed(self, run_id: str, task: str) -> Log | None:
+        if run_id not in self._listings:
+            try:
+                self._listings[run_id] = set(os.listdir(log_folder(self._database.folder, run_id)))
+            except FileNotFoundError:
+                self._listings[run_id] = set()
+        if not (names := self._listings[run_id]):
+            return None
+        path = log_path(self._database.folder, run_id, task)
+        return (path, run_id) if path.rpartition("/")[2] in names else None
+
+    @cached_property
+    def _all_makers(self) -> dict[str, list[int]]:
+        return self._makers("")
+
+    def _makers(self, condition: str, *arguments: str) -> dict[str, list[int]]:
+        """For each task, the runs whose result this run may have reused."""
+        where = f"WHERE spec = ? AND run <= ? {condition}"
+        values = (self._run.spec, self._run.number, *arguments)
+        latest = self._database.query(f"SELECT task, run FROM checkpoints {where}", values)
+        makers = {task: [number] for task, number in latest}
+        if not self._is_newest:
+            statement = f"SELECT task, run FROM earlier_checkpoints {where} ORDER BY run DESC"
+            for task, number in self._database.query(statement, values):
+                makers.setdefault(task, []).append(number)
+        return makers
+
+    def _maker(self, numbers: list[int]) -> Run | None:
+        if len(numbers) == 1:
+            return self._numbered(numbers[0])
+        makers = [maker for number in sorted(numbers, reverse=True) if (maker := self._numbered(number))]
         # History does not say which of several results an older run took. Its parameters are the best witness.
         params = self._run.summary.get("params")
         return max(makers, key=lambda maker: maker.summary.get("params") == params, default=None)
@@ -51,10 +87,3 @@ class RunLogs:
         if number not in self._runs:
             self._runs[number] = find_run(self._database, number)
         return self._runs[number]
-
-
-def log_names(state: str, run_id: str) -> set[str]:
-    try:
-        return set(os.listdir(log_folder(state, run_id)))
-    except FileNotFoundError:
-        return set()

@@ -27,7 +27,7 @@ Edges = dict[str, list[tuple[str, str]]]
 def overview(database: Database, run: Run, most_stages: int | None = MOST_STAGES) -> dict[str, Any]:
     """Reads no history, so neither its cost nor its size depends on the number of tasks."""
     facts = run_facts(database, run)
-    edges = _join_called(facts.get("edges", {}), [*facts.get("stage_counts", {}), *facts["expected"]])
+    edges = join_called(facts.get("edges", {}), [*facts.get("stage_counts", {}), *facts["expected"]])
     spans = {name: span for name, span in facts.get("stage_spans", {}).items() if span[0]}
     running = [Activity._make(activity) for activity in facts["running"]] if run.status == "running" else []
     now = time.time()
@@ -129,7 +129,7 @@ def finite(numbers: Mapping[str, float | None]) -> dict[str, float | None]:
     return {name: None if isinstance(n, float) and not math.isfinite(n) else n for name, n in numbers.items()}
 
 
-def _join_called(stored: Mapping[str, Sequence[tuple[str, str]]], others: Sequence[str]) -> Edges:
+def join_called(stored: Mapping[str, Sequence[tuple[str, str]]], others: Sequence[str]) -> Edges:
     """One flat graph, sources first: a called pipeline's stages come between the caller's sources and the caller."""
     edges: Edges = {name: list(stored.get(name, ())) for name in (*stored, *others)}
     inside: dict[str, list[str]] = {}

@@ -1,0 +1,118 @@
+"""Tasks' logs on standard output: those that are complete, and those that still grow."""
+
+import sys
+import time
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from typing import Any
+
+from pipectl.core.events import Record
+from pipectl.store.database import Database
+from pipectl.store.history import HistoryReader
+from pipectl.store.runs import RUNNING, Run, find_run, read_live
+from pipectl.store.task_logs import Log, RunLogs
+from pipectl.views.annotations import defuse, wants_annotations
+from pipectl.views.terminal import DIM, clean_output, one_line, painter
+
+_PIECE = 1 << 20  # bytes read at once, and the longest line that is held back until its end
+_POLL_SECONDS = 0.1
+
+
+def belongs_to(wanted: str, name: str, stage: str) -> bool:
+    """Is the task `wanted` itself, or one of its items, inner stages or calls?"""
+    return wanted in (name, stage) or name.startswith((f"{wanted}[", f"{wanted}/")) or stage.startswith(f"{wanted}/")
+
+
+class LogSource:
+    """The logs of one run, or of the part of it that is `wanted`."""
+
+    def __init__(self, database: Database, run: Run, wanted: str | None) -> None:
+        self.matched = False  # some task has been met that is wanted
+        self.ended = False  # what is wanted has finished
+        self.run = run
+        self._database = database
+        self._wanted = wanted
+        self._history = HistoryReader(database, run)
+
+    def poll(self) -> Iterator[tuple[str, str, Log]]:
+        """The name, status and log of each task that has finished since the last poll, then of those that run."""
+        run = self.run = find_run(self._database, self.run.number) or self.run._replace(status="gone")
+        # Read before the history, so that a task that ends in between is seen in both and not in neither.
+        activities = read_live(self._database, run)["running"] if run.ended is None else ()
+        running = {name: None for name, stage, *_ in activities if self._is_wanted(name, stage)}
+        logs = RunLogs(self._database, run)
+        for record, log in logs.find_all(self._finished(running)):
+            yield record.name, record.status, log
+        for name in running:
+            if found := logs.find(name, False):
+                yield name, run.status, found
+        self.ended |= run.status != RUNNING
+
+    def _finished(self, running: dict[str, None]) -> Iterator[Record]:
+        for record in self._history:
+            if self._is_wanted(record.name, record.stage):
+                running.pop(record.name, None)
+                self.ended |= record.name == self._wanted
+                yield record
+
+    def _is_wanted(self, name: str, stage: str) -> bool:
+        wanted = self._wanted is None or belongs_to(self._wanted, name, stage)
+        self.matched |= wanted
+        return wanted
+
+
+def log_entries(source: LogSource) -> Iterator[dict[str, Any]]:
+    for name, status, (path, run_id) in source.poll():
+        with suppress(FileNotFoundError), open(path, "rb") as file:
+            yield {"name": name, "status": status, "run": run_id, "log": file.read().decode(errors="replace")}
+
+
+class LogPrinter:
+    """A task that was asked for by name is printed as it is. The lines of any other are marked with its name."""
+
+    def __init__(self, wanted: str | None) -> None:
+        self.printed = False
+        self.earlier_runs: dict[str, None] = {}
+        self._wanted = wanted
+        self._offsets: dict[str, int] = {}  # of the logs that may still grow
+        self._paint = painter(sys.stdout)
+        self._annotates = wants_annotations()
+        self._exact = not (self._annotates or sys.stdout.isatty())
+
+    def show(self, source: LogSource, follow: bool) -> None:
+        while True:
+            for name, status, (path, run_id) in source.poll():
+                if run_id != source.run.id:
+                    self.earlier_runs[run_id] = None
+                with suppress(FileNotFoundError):  # gc took it just now
+                    self._copy(name, path, growing=follow and status == RUNNING)
+            sys.stdout.flush()
+            if source.ended or not follow:
+                return
+            time.sleep(_POLL_SECONDS)
+
+    def _copy(self, name: str, path: str, growing: bool) -> None:
+        exact = self._exact and name == self._wanted
+        write: Callable[[bytes], object] = sys.stdout.buffer.write if exact else lambda data: self._lines(name, data)
+        offset = self._offsets.pop(name, 0)
+        with open(path, "rb", buffering=0) as file:
+            file.seek(offset)
+            while data := file.read(_PIECE):
+                full = len(data) == _PIECE
+                if not exact and (growing or full):
+                    data = data[: data.rfind(b"\n") + 1] or (data if full else b"")
+                if data:
+                    write(data)
+                    offset = file.seek(offset + len(data))
+                    self.printed = True
+                if not full:
+                    break
+        if growing:
+            self._offsets[name] = offset
+
+    def _lines(self, name: str, data: bytes) -> None:
+        text = clean_output(data.decode(errors="replace").removesuffix("\n"))
+        if name != self._wanted:
+            mark = self._paint(DIM, f"{one_line(name)} |") + " "
+            text = mark + text.replace("\n", f"\n{mark}")
+        sys.stdout.buffer.write(f"{defuse(text) if self._annotates else text}\n".encode())
