@@ -7,8 +7,6 @@ from contextlib import closing
 from functools import partial
 from typing import TYPE_CHECKING
 
-import typer
-
 from pipectl.cli import common
 from pipectl.cli.common import DEFAULT_SPEC, open_spec, report_problems
 from pipectl.cli.run import run
@@ -112,8 +110,8 @@ def _survive(run_once: Callable[[], None]) -> None:
         run_once()
     except ProblemError as error:
         report_problems(error.problems)
-    except typer.Exit as ending:
-        if ending.exit_code > 128:  # a signal
+    except common.Exit as ending:
+        if ending.status > 128:  # a signal
             raise
 
 
