@@ -40,6 +40,8 @@ STYLES = {RAN: GREEN, "succeeded": GREEN, FAILED: RED, BLOCKED: YELLOW, CANCELLE
 _FULL_FAILURES_PER_STAGE = 3
 _FULL_FAILURES = 10
 _NAMED_FAILURES = 50
+_FAILURES_IN_SUMMARY = 5
+_NAMED_CACHED = 50
 _SLOW = 2.0  # seconds after which a task is said to be running
 _PROGRESS_INTERVAL = 10.0
 _MOST_REASONS = 3
@@ -62,6 +64,8 @@ class PlainView(Listener):
         self._progress_due = time.monotonic() + _PROGRESS_INTERVAL
         self._failures: dict[str, int] = {}  # by stage
         self._failure_count = self._full_failures = 0
+        self._first_failed: list[str] = []  # without those that are allowed to fail
+        self._fatal_failures = self._cached_lines = 0
         self._kept: list[Record] | None = None
 
     def keep_records(self) -> list[Record]:
@@ -105,6 +109,10 @@ class PlainView(Listener):
         stage = report.name.partition("[")[0]
         self._failures[stage] = self._failures.get(stage, 0) + 1
         self._failure_count += 1
+        if not report.tolerated:
+            self._fatal_failures += 1
+            if self._fatal_failures <= _FAILURES_IN_SUMMARY:
+                self._first_failed.append(one_line(report.name))
         if self._failures[stage] <= _FULL_FAILURES_PER_STAGE and self._full_failures < _FULL_FAILURES:
             self._full_failures += 1
             self._say(f"\n{render_failure(report, self._paint)}\n")
@@ -140,8 +148,12 @@ class PlainView(Listener):
                     stage.first_start, stage.reasons = started, list(reasons)
             if stage.is_large:
                 self._untold[stage_name] = stage
-            else:
+            elif status != CACHED:
                 lines.append(self._task_line(record))
+            elif self._cached_lines <= _NAMED_CACHED:
+                self._cached_lines += 1
+                is_named = self._cached_lines <= _NAMED_CACHED
+                lines.append(self._task_line(record) if is_named else self._line(CACHED, "...", None, ""))
         self._say("".join(lines))
 
     def note(self, text: str, warning: bool = False) -> None:
@@ -157,13 +169,14 @@ class PlainView(Listener):
     def conclude(self, result: "RunResult", resume: str | None = None) -> None:
         """The closing summary, after `close`. `resume` is how to go on with a run that did not succeed."""
         paint, lines = self._paint, []
-        if self._failure_count > _NAMED_FAILURES:
-            lines.append(f"{plural(self._failure_count, 'task')} failed, too many to name here")
         if result.error:
             lines.append(f"{paint(RED, 'error')}: {clean_output(result.error)}")
         if result.status != "succeeded" or not self._quiet:
             verdict = f"{paint(BOLD, one_line(result.pipeline))} {paint(STYLES[result.status], result.status)}"
             lines.append(f"{verdict} in {duration(result.seconds)}: {counted(result.counts) or 'no tasks'}")
+        if self._first_failed:  # their reports may have scrolled away
+            more = self._fatal_failures - len(self._first_failed)
+            lines.append(f"failed: {', '.join(self._first_failed)}" + (f" and {more:,} more" if more else ""))
         if resume:
             lines.append(f"to continue: {paint(BOLD, one_line(resume))}")
         self._say("".join(f"{line}\n" for line in lines))
