@@ -38,6 +38,8 @@ def wire_call(
         if chain := wiring.chain_to(spec):
             message = f"a pipeline calls itself, which is a cycle: {' -> '.join(map(shown_path, chain))}"
             return [draft.problem(_KEY, message, "move the stages that they share to a spec of their own")]
+        if limit := wiring.passed_limit():
+            return [draft.problem(_KEY, limit, "call one spec from a `foreach` loop")]
         problems += _stray_params(draft, spec)
         params, inner_later = _bind(wiring, draft, spec, names, later)
         draft.called = graph = wiring.wire(spec, params, inner_later)
@@ -93,12 +95,14 @@ def _adopt_paths(draft: Draft, graph: Graph, selected: Mapping[str, object]) -> 
     shapes = dict.fromkeys(shape for inner in inside for shape in inner.shapes)
     draft.shapes += tuple(shapes)
     certain = "when" not in draft.later
-    for inner in inside:
-        for write in inner.writes:
-            sure = certain and write.certain and not inner.conditional
-            draft.writes.append(Use(write.pattern, _KEY, "inner", certain=sure))
-        for read in inner.reads:
-            if read.pattern not in shapes:  # what it makes for itself, it does not need from outside
-                use = Use(read.pattern, _KEY, "inner" if read.role == "declared" else read.role)
-                use.excluded = read.excluded
-                draft.reads.append(use)
+    # Each only once, or their number would multiply with every level of calls.
+    writes = [
+        (use.pattern, certain and use.certain and not inner.conditional) for inner in inside for use in inner.writes
+    ]
+    draft.writes += [Use(pattern, _KEY, "inner", certain=sure) for pattern, sure in dict.fromkeys(writes)]
+    reads = [(use.pattern, use.role, use.excluded) for inner in inside for use in inner.reads]
+    for pattern, role, excluded in dict.fromkeys(reads):
+        if pattern not in shapes:  # what it makes for itself, it does not need from outside
+            use = Use(pattern, _KEY, "inner" if role == "declared" else role)
+            use.excluded = excluded
+            draft.reads.append(use)

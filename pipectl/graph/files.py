@@ -1,5 +1,6 @@
 """Edges from files: who writes what a stage reads."""
 
+import re
 from bisect import bisect_left
 from collections.abc import Iterable, Mapping
 from typing import NamedTuple
@@ -40,6 +41,8 @@ class OutputIndex:
         self._wild_sorted = sorted(self._wild)
         self._wild_lengths = sorted(set(map(len, self._wild)))
         self._above: dict[str, list[Writer]] = {"": self.plain.get("", [])}
+        self._by_ending: dict[str, tuple[list[str], dict[str, list[Writer]]]] = {}
+        self._touching: dict[str, list[Writer]] = {}
 
     def __bool__(self) -> bool:
         return bool(self.plain or self._wild)
@@ -50,10 +53,19 @@ class OutputIndex:
 
     def touching(self, pattern: str) -> list[Writer]:
         """The outputs that are, hold, lie in or match `pattern`, or may."""
+        if pattern not in self._touching:
+            self._touching[pattern] = self._find(pattern)
+        return self._touching[pattern]
+
+    def _find(self, pattern: str) -> list[Writer]:
         fixed, rest = split_fixed(pattern)
         if rest:
             found = self._holding_folder(fixed.rpartition("/")[0]).copy()
-            unsure = _starting_with(fixed, self._plain_sorted, self.plain)
+            name = rest.partition("/")[0]
+            if fixed.endswith("/") and UNKNOWN not in name and (ending := re.split(r"[]*?]", name)[-1]):
+                unsure = self._ending_with(fixed, ending)
+            else:
+                unsure = _starting_with(fixed, self._plain_sorted, self.plain)
         else:
             path = fixed.rstrip("/")
             fixed = f"{path}/"
@@ -64,6 +76,16 @@ class OutputIndex:
             for length in self._wild_lengths[: bisect_left(self._wild_lengths, len(fixed))]:
                 unsure += self._wild.get(fixed[:length], ())
         return found + [writer for writer in unsure if overlaps(pattern, writer[1].pattern)] if unsure else found
+
+    def _ending_with(self, folder: str, ending: str) -> list[Writer]:
+        """The known outputs at or below those entries of `folder` whose names have this ending."""
+        if folder not in self._by_ending:
+            backwards: dict[str, list[Writer]] = {}
+            for writer in _starting_with(folder, self._plain_sorted, self.plain):
+                name = split_fixed(writer[1].pattern)[0][len(folder) :].partition("/")[0]
+                backwards.setdefault(name[::-1], []).append(writer)
+            self._by_ending[folder] = sorted(backwards), backwards
+        return _starting_with(ending[::-1], *self._by_ending[folder])
 
     def _holding_folder(self, folder: str) -> list[Writer]:
         found = self._above.get(folder)

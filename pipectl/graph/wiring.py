@@ -24,6 +24,9 @@ from pipectl.spec.model import Spec
 from pipectl.spec.params import secret_texts
 from pipectl.spec.source import masked
 
+_MAX_CALL_DEPTH = 50
+_MAX_INNER_CALLS = 10_000
+
 
 class _Layout:
     """What holds for a spec whatever its parameters are, and the graphs made from it so far."""
@@ -65,6 +68,7 @@ class Wiring:
         self._specs: dict[str, Spec] = {}
         self._layouts: dict[int, _Layout] = {}
         self._open: list[_Layout] = []  # the specs being wired, each called by the one before
+        self._inner_calls = 0  # wired below the called pipelines of the outermost spec
 
     def load(self, path: str) -> Spec:
         """The spec at the absolute `path`. Raises ProblemError if it cannot be read."""
@@ -78,6 +82,7 @@ class Wiring:
         # By repr, since 1, 1.0 and True are equal and yet make different paths.
         key = tuple(params), later, repr([params.get(name) for name in layout.deciding])
         if key not in layout.graphs:
+            self._inner_calls = self._inner_calls + (len(self._open) > 1) if self._open else 0
             self._open.append(layout)
             try:
                 layout.graphs[key] = self._wire(layout, params, later)
@@ -89,6 +94,14 @@ class Wiring:
         """If calling `spec` now would close a cycle, the files along it."""
         files = [layout.real_file for layout in (*self._open, self._layout(spec))]
         return files[files.index(files[-1]) :] if files[-1] in files[:-1] else []
+
+    def passed_limit(self) -> str | None:
+        """The limit that one more call would pass, if any."""
+        if len(self._open) > _MAX_CALL_DEPTH:
+            return f"pipelines call each other more than {_MAX_CALL_DEPTH} deep"
+        if len(self._open) > 1 and self._inner_calls >= _MAX_INNER_CALLS:
+            return f"called pipelines call others in more than {_MAX_INNER_CALLS:,} different ways"
+        return None
 
     def _layout(self, spec: Spec) -> _Layout:
         if id(spec) not in self._layouts:

@@ -4,8 +4,11 @@ from collections.abc import Mapping
 from typing import Any
 
 from pipectl.core.problem import TaskError
+from pipectl.lang.budget import Budget
 from pipectl.spec.checker import Checker
 from pipectl.spec.model import Param
+
+_MAX_SIZE = 10_000_000
 
 
 def order_defaults(checker: Checker, params: Mapping[str, Param]) -> tuple[tuple[str, Param], ...]:
@@ -33,11 +36,15 @@ def render_default(param: Param, values: Mapping[str, Any], environ: Mapping[str
     refs = [ref for expression in default.expressions for ref in expression.refs]
     names = {"params": values, "env": environ}
     try:
-        return default.render(names)
+        value = default.render(names)
     except TaskError:
         if any(ref[1] not in names[ref[0]] for ref in refs if ref[0] in names and len(ref) > 1):
             return None
         raise
+    # Defaults made from each other could otherwise double in size at each step.
+    if Budget().weigh(value, None) > _MAX_SIZE:
+        raise TaskError(f"it is larger than {_MAX_SIZE // 10**6} MB", "make the value in a stage")
+    return value
 
 
 def _used_params(param: Param, params: Mapping[str, Param]) -> list[str]:

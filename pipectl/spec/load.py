@@ -18,6 +18,7 @@ from pipectl.spec.source import Place, masked
 from pipectl.spec.stages import StageReader
 
 DEFAULT_NAME = "pipeline.toml"
+MAX_EDGES = 1_000_000
 
 
 def load_spec(path: str, finder: Finder, with_modules: Sequence[str] = ()) -> Spec:
@@ -40,7 +41,9 @@ def load_spec(path: str, finder: Finder, with_modules: Sequence[str] = ()) -> Sp
 
     references = References(checker, params, stages, aliases, parts.complete)
     finally_ = tuple(name for name, place in parts.finally_.items() if references.is_stage(name, place))
-    edges = tuple(edge for written, place in parts.edges for edge in _edges(checker, references, written, place))
+    edges: list[DeclaredEdge] = []
+    for written, place in parts.edges:
+        edges += _edges(checker, references, written, place, MAX_EDGES - len(edges))
     value = checker.template(header["value"], top, "pipeline", "value") if "value" in header else None
     if value is BROKEN or (value and not references.check_value(value, top.at("pipeline", "value"))):
         value = None
@@ -61,7 +64,7 @@ def load_spec(path: str, finder: Finder, with_modules: Sequence[str] = ()) -> Sp
         params=params,
         stages=stages,
         aliases=aliases,
-        edges=edges,
+        edges=tuple(edges),
         resources=parts.resources,
         schedules=schedules,
         files=tuple(parts.files),
@@ -91,7 +94,7 @@ def _stages(parts: Composition, reader: StageReader) -> Iterator[Stage]:
             yield Stage(name, "run", place, scope.root, Settings(), broken=True)
 
 
-def _edges(checker: Checker, references: References, written: object, place: Place) -> list[DeclaredEdge]:
+def _edges(checker: Checker, references: References, written: object, place: Place, room: int) -> list[DeclaredEdge]:
     values = checker.table(written, EDGE, place, "an edge")
     ends = []
     for key in ("from", "to"):
@@ -101,6 +104,10 @@ def _edges(checker: Checker, references: References, written: object, place: Pla
         ends.append([name for index, name in enumerate(names) if references.is_stage(name, place.at(key, index))])
     outcome = values.get("on", "success")
     if outcome is BROKEN:
+        return []
+    if len(ends[0]) * len(ends[1]) > room:
+        hint = "put one stage between the two groups, which waits for the first and which the second waits for"
+        checker.report(place, f"[[edges]] link more than {MAX_EDGES:,} pairs of stages", hint)
         return []
     return [DeclaredEdge(source, target, outcome, place) for source in ends[0] for target in ends[1]]
 

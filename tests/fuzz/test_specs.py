@@ -16,8 +16,9 @@ from pipectl.views.problems import render_problems
 EXAMPLES = sorted((Path(__file__).parents[2] / "specs").glob("*/*.toml"))
 STAGES = ["a", "b", "c-d"]
 PATHS = ["x", "x/", "x/y.txt", "*.txt", "**/y.*", "!x", ".", "..", "/", "", "[", "[z-a]", "steps.py", "~", "a\0b"]
-EXPRESSIONS = """item item.k inputs outputs inputs.x outputs.x params.p params.q params env.HOME env.UNSET stages.a.value
-    stages.b.outputs stages.c_d.status stages.a.outputs.x stages task.cpus run.status glob('*.txt') glob(item) glob(1)
+EXPRESSIONS = """item item.k inputs outputs inputs.x outputs.x params.p params.q params env.HOME env.UNSET
+    stages.a.value stages.b.outputs stages.c_d.status stages.a.outputs.x stages task.cpus run.status
+    glob('*.txt') glob(item) glob(1)
     read('x') read(params.p) range(3) None 1/0 -1 1e999 {1} {} [[]] {'k':[1,2]} {1:2} raw('x') days(1) b'x' '\\0'
     '\\ud800' dates('2024-01-01','2024-01-03') (1,2) True""".split()  # noqa: SIM905
 TEXTS = [*STAGES, *PATHS, "steps:f", "steps:g", "steps:", ":", "inner.toml", "pipeline.toml", "exists", "json", "1h"]
@@ -165,4 +166,4 @@ def test_garbled_examples(dice, check, example, file):
     example(file.parent.name)
     is_config = file.name.startswith("pipectl.")
     name = "pipectl.toml" if is_config else "pipeline.toml"
-    assert not all([check({name: dice.garble(file.read_text())}) for _ in dice.rounds(30)])
+    assert False in {check({name: dice.garble(file.read_text())}) for _ in dice.rounds(30)}
