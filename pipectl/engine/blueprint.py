@@ -9,6 +9,7 @@ from pipectl.engine.paths import DeclaredPaths
 from pipectl.engine.recipe import Recipe
 from pipectl.engine.values import Value, hashed, shorten, spell
 from pipectl.graph.model import Fill, Step
+from pipectl.graph.outline import stage_named
 from pipectl.lang.expression import Expression
 
 if TYPE_CHECKING:
@@ -31,6 +32,7 @@ class Action:
         self.function = function
         self.fills = fills
         self.twins = {edge.source for edge in step.edges if edge.twin} if stage.follows else ()
+        self.moves = "cwd" in stage.computed  # which changes how paths are spelled
         self.common: list[Hole] = []
         self.own: list[Hole] = []  # those that differ from item to item
         self.written: dict[str, str] = {}  # the parts that are plain from the spec
@@ -61,12 +63,12 @@ class Action:
             if edge.result:
                 (self.own if edge.twin else self.common).append(result_hole(edge.source))
 
-    def varies(self, source: "Expression", scope: Scope) -> bool:
+    def varies(self, expression: Expression, scope: Scope) -> bool:
         """Whether the items of a loop may see different values."""
-        return any(
+        return self.moves or any(
             ref[0] in _OF_THE_TASK
-            or (ref[0] == "stages" and bool(self.twins) and (len(ref) < 2 or scope.spec.aliases.get(ref[1].replace("-", "_")) in self.twins))
-            for ref in source.refs
+            or (self.twins and ref[0] == "stages" and (len(ref) < 2 or stage_named(scope.spec, ref[1]) in self.twins))
+            for ref in expression.refs
         )
 
     def is_common(self, template: "Template", scope: Scope) -> bool:

@@ -37,6 +37,7 @@ class Context:
         self.shelf = Shelf(os.path.join(setting.state_dir, "values"), self.scratch, self.secrets.encoded)
         self.owners: dict[str, str] = {}  # the outputs of this run's tasks, each with its task
         self.folders: dict[str, str] = {}  # the folders that hold those, each with one of them
+        self.nested_outputs = False  # some task has one output inside another
         # In a plan, each with the name of its writer: the outputs of tasks that would run, the patterns that
         # their stages write, and the patterns of the stages whose outputs are not known.
         self.unknown_files: dict[str, str] = {}

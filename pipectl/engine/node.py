@@ -61,12 +61,16 @@ class Node:
     unknown = False  # in a plan: its result is not there yet
     doubtful = False  # in a plan: it may turn out to be skipped
     remake: str | None = None  # why it runs again although it has finished
+    looked_up = False
 
     def __init__(self, name: str, scope: Scope, step: Step, parent: "Group") -> None:
         self.name = name
         self.scope = scope
         self.step = step
         self.parent = parent
+        self.position = len(parent.children)
+        parent.children.append(self)
+        parent.unfinished += 1
 
     @property
     def label(self) -> str:
@@ -104,8 +108,10 @@ class Group:
 
     __slots__ = (
         "active",
+        "anew",
         "backlog",
         "children",
+        "fetched",
         "forced",
         "limit",
         "loose",
@@ -128,7 +134,9 @@ class Group:
         self.scope: Scope | None = None  # for a pipeline
         self.task: Any = None  # for a generator: its own task, and how that ended
         self.only: Sequence[str] = ()  # if not empty, the parts of it that are asked for
+        self.fetched: set[int] = set()  # the runs of children whose checkpoints have been looked up
         # What holds for everything inside.
+        self.anew: str | None = above.anew if above else None  # why nothing is reused
         self.forced: bool = bool(above and above.forced)
         self.loose: bool = bool(above and above.loose)  # `wait = false`
         self.tolerant: bool = bool(above and above.tolerant)  # `allow_failure`

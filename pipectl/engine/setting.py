@@ -43,7 +43,7 @@ class Setting:
         folder = request.state_dir or self.environ.get("PIPECTL_STATE_DIR") or self.config.state_dir
         self.state_dir = os.path.abspath(os.path.expanduser(folder or os.path.join(spec.root, ".pipectl")))
         self.project = Project(spec.root, self.state_dir)
-        self.wiring = Wiring(self.finder, self.config, self.environ, spec.root, self.state_dir, self.today, self._made)
+        self.wiring = Wiring(self.finder, self.config, self.environ, spec.root, self.state_dir, self.today, self.made)
 
     @property
     def jobs(self) -> int:
@@ -95,7 +95,7 @@ class Setting:
         hint = did_you_mean(self.executor, known) or f"add [executors.{self.executor}] to pipectl.toml"
         return [Problem(f"no executor is named `{self.executor}`", hint)]
 
-    def _made(self, file: str) -> bool:
+    def made(self, file: str) -> bool:
         database = open_for_reading(self.state_dir)
         try:
             return how_made(database, self.project.canonical("/", file)) is not None

@@ -1,0 +1,107 @@
+"""Keeps a task's outputs off whatever is not theirs, for paths that only the run can tell."""
+
+import os
+from collections.abc import Iterable, Iterator
+
+from pipectl.core.problem import TaskError
+from pipectl.engine.context import Context
+from pipectl.engine.task import Task
+from pipectl.graph.model import Graph
+from pipectl.workspace.paths import ancestors, holds
+
+_CLEARED = "outputs are cleared before each attempt"
+
+
+class Ownership:
+    def __init__(self, context: Context) -> None:
+        self._context = context
+        self._project = context.project
+        self._protected: dict[str, tuple[str, str]] = {}  # real paths and the folders above them
+        self._real_folders: dict[str, str] = {}
+        self._pending: dict[int, Graph] = {}
+        self._seen: set[object] = set()
+
+    def protect(self, graph: Graph) -> None:
+        if id(graph) not in self._seen:
+            self._seen.add(id(graph))
+            self._pending[id(graph)] = graph
+
+    def register(self, task: Task) -> None:
+        """Raises TaskError if another task of this run has one of the outputs, or a part of one."""
+        owners, folders, name = self._context.owners, self._context.folders, task.node.name
+        for path in task.outputs:
+            if owners.get(path, name) != name:
+                raise TaskError(f"the output {path} is also an output of {owners[path]}", "give each task its own")
+            if path in folders and owners.get(inner := folders[path], name) != name:
+                raise TaskError(f"the output {path} holds {inner}, an output of {owners[inner]}", _CLEARED)
+            parent = path.rpartition("/")[0]
+            if parent and (parent not in folders or parent in owners or self._context.nested_outputs):
+                for folder in ancestors(path):
+                    if owners.get(folder, name) != name:
+                        raise TaskError(f"the output {path} lies in {folder}, an output of {owners[folder]}", _CLEARED)
+                    self._context.nested_outputs |= folder in owners
+                for folder in ancestors(path):
+                    folders.setdefault(folder, path)
+            self._context.nested_outputs |= path in folders
+            owners[path] = name
+
+    def release(self, task: Task) -> None:
+        """It did not succeed, so a handler may write the same paths."""
+        owners = self._context.owners
+        for path in task.outputs:
+            if owners.get(path) == task.node.name:
+                del owners[path]
+
+    def check(self, task: Task) -> None:
+        """Raises TaskError if clearing the outputs would move something that must stay."""
+        self._catch_up(task)
+        for path in task.outputs:
+            real = self._real(path)
+            if real in self._protected:
+                file, what = self._protected[real]
+                if what != "project code" or not self._context.setting.made(file):
+                    raise TaskError(f"the output {path} {'is' if file == real else 'holds'} {what}", _CLEARED)
+            if holds(self._real_state, real):
+                raise TaskError(f"the output {path} lies in the state folder", "write somewhere else")
+            if task.inputs and not task.settings.in_place and os.path.lexists(real):
+                for own in task.inputs:
+                    if holds(path, own) or any(holds(real, form) for form in self._forms(own)):
+                        message = f"the output {path} {'is' if own == path else 'holds'} its own input {own}"
+                        raise TaskError(message, "write to another path, or set `in_place = true`")
+
+    def _catch_up(self, task: Task) -> None:
+        if not self._protected:
+            self._real_state = os.path.realpath(self._project.state)
+            self._add([self._project.root], "the project folder")
+            self._add([self._project.state], "the state folder")
+            self._add(self._context.setting.config.files, "a config file")
+        while self._pending:
+            graph = self._pending.popitem()[1]
+            self._add(graph.spec.files, "the spec")
+            functions = (step.function for step in graph.steps.values())
+            self._add({function.file for function in functions if function and function.file}, "project code")
+        for layer in task.layers:
+            if layer.code and layer.code not in self._seen:
+                self._seen.add(layer.code)
+                self._add(layer.code.files, "project code")
+        if scripts := [name[7:] for name in task.parts if name.startswith("script ")]:
+            self._add(map(self._project.full, scripts), "project code")
+
+    def _add(self, files: Iterable[str], what: str) -> None:
+        for file in files:
+            for form in self._forms(self._project.canonical("/", file)):
+                for path in ("/", *ancestors(form)):
+                    self._protected.setdefault(path, (form, what))
+                self._protected[form] = form, what
+
+    def _real(self, path: str) -> str:
+        """With the links on the way resolved, and not the last one: an output that is a link is the link itself."""
+        folder, name = os.path.split(self._project.full(path))
+        if folder not in self._real_folders:
+            self._real_folders[folder] = os.path.realpath(folder)
+        return os.path.join(self._real_folders[folder], name).rstrip("/") or "/"
+
+    def _forms(self, path: str) -> Iterator[str]:
+        yield (real := self._real(path))
+        if os.path.islink(real):
+            yield os.path.realpath(real)

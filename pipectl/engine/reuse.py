@@ -1,0 +1,124 @@
+"""Whether a task's earlier result still holds, and if not, why not."""
+
+import os
+from typing import TYPE_CHECKING
+
+from pipectl.core.events import SUCCEEDED
+from pipectl.core.reasons import differences
+from pipectl.engine.context import Context
+from pipectl.engine.task import Task
+from pipectl.store.checkpoints import LOOKUP_SIZE, Checkpoint, how_made
+from pipectl.store.database import pack, unpack
+
+if TYPE_CHECKING:
+    from pipectl.store.checkpoints import Product
+
+_FIRST_TIME = ("no earlier result",)
+_UNDECLARED = ("runs every time: it has neither `cache = true` nor both inputs and outputs",)
+_UNCACHED = ("runs every time: `cache = false`",)
+
+
+class Reuse:
+    def __init__(self, context: Context) -> None:
+        self._context = context
+        self._checkpoints = context.checkpoints
+        self._fetched: dict[str, Checkpoint] = {}
+
+    def find(self, task: Task, forced: bool, anew: str | None, again: bool = False) -> "Product | None":
+        """The result to reuse. Without one, the task is given its reasons. `again` trusts no earlier lookup."""
+        context = self._context
+        if anew or (forced and context.earlier is None):
+            task.reasons = (anew or "forced",)
+            return None
+        if not task.reusable and context.earlier is None:
+            task.reasons = _UNDECLARED if task.settings.cache is None else _UNCACHED
+            return None
+        found = latest = self._latest(task, again)
+        earlier = None
+        if latest and latest[0] != task.identity:
+            earlier = self._checkpoints.earlier(task.filed_as, task.identity)
+            found = earlier[0] if earlier else None
+        if forced and not (found and found[1] == context.run_number):
+            task.reasons = ("forced",)
+            return None
+        if found is None:
+            task.reasons = self._changes(task, latest)
+            return None
+        product: Product = unpack(found[2])
+        if (product[1] or product[3] or product[5] or task.secret or (product[0] and product[0][1] is None)) and (
+            flaws := self._flaws(task, product)
+        ):
+            task.reasons = (self._changes(task, latest) if earlier else ()) or flaws
+            return None
+        if earlier and not context.previewing:  # so that the next reason compares with what is in use
+            self._checkpoints.save(task.filed_as, *found, earlier[1])
+        return product
+
+    def existing(self, task: Task) -> "Product | None":
+        """For `cache = "exists"`."""
+        context = self._context
+        digests = []
+        for path in task.outputs:
+            made = how_made(context.database, path)
+            if not (digest := context.digests.of(path, False)) or (made and made[0] is None):
+                task.reasons = (f"output {path} {'was left unfinished' if digest else 'is missing'}",)
+                return None
+            digests.append(digest)
+        latest = self._latest(task, again=False)
+        value, _, metrics, *_ = unpack(latest[2]) if latest else (None, None, None)
+        return value, tuple(digests), metrics, None, None, None
+
+    def previous(self, task: Task) -> "Product | None":
+        latest = self._latest(task, again=True)
+        return unpack(latest[2]) if latest else None
+
+    def save(self, task: Task, product: "Product") -> None:
+        checkpoints, layers = self._checkpoints, task.layers
+        for layer in layers:
+            checkpoints.save_layer(layer.digest, layer.parts)
+        recipe = pack(([layer.digest for layer in layers], task.parts))
+        checkpoints.save(task.filed_as, task.identity, self._context.run_number, pack(product), recipe)
+
+    def _latest(self, task: Task, again: bool) -> Checkpoint | None:
+        node, name = task.node, task.filed_as
+        if again or name is not node.name or node.attempts or node.looked_up:
+            return self._checkpoints.latest([name]).get(name)
+        node.looked_up = True
+        group, first = node.parent, node.position - node.position % LOOKUP_SIZE
+        if first not in group.fetched:
+            group.fetched.add(first)
+            self._fetched |= self._checkpoints.latest([near.name for near in group.children[first : first + LOOKUP_SIZE]])
+        return self._fetched.pop(name, None)
+
+    def _changes(self, task: Task, latest: Checkpoint | None) -> "list[str] | tuple[str, ...]":
+        earlier = self._context.earlier
+        if earlier is not None and not task.reusable and not self._finished_before(task):
+            record = earlier.get(task.node.name)
+            return (f"{record.status} before" if record else "not finished before",)
+        if latest is None:
+            return _FIRST_TIME
+        changes = differences(self._checkpoints.latest_recipe(task.filed_as), task.flat(), not task.waits_for)
+        if changes or task.waits_for:
+            return changes
+        return ("its last result was not kept for reuse",)
+
+    def _finished_before(self, task: Task) -> bool:
+        record = self._context.earlier.get(task.node.name) if self._context.earlier else None
+        return record is not None and record.status in SUCCEEDED
+
+    def _flaws(self, task: Task, product: "Product") -> list[str]:
+        context = self._context
+        value, digests, _, expansion, _, secret = product
+        flaws = []
+        for path, digest in zip(task.outputs, digests, strict=True):
+            if (now := context.digests.of(path, False)) != digest:
+                flaws.append(f"output {path} {'was changed' if now else 'is missing'}")
+        if secret != task.secret and not self._finished_before(task):
+            flaws += differences(secret or {}, task.secret or {})
+        for saved in (value, *(call[1] for call in expansion[0])) if expansion else (value,):
+            if saved and saved[1] is None:
+                if not saved[3] and not os.path.exists(context.shelf.path(saved[0])):
+                    return [*flaws, "its stored value is missing"]
+                if saved[3] and not (saved is value and self._finished_before(task)):
+                    return [*flaws, "its value held a secret, so it was not stored"]
+        return flaws[:10]

@@ -1,0 +1,263 @@
+"""A node with its expressions worked out: what it reads and writes, and the recipe that identifies its result."""
+
+import os
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Any
+
+from pipectl.code.functions import Function
+from pipectl.core.data import PathList
+from pipectl.core.events import SUCCEEDED
+from pipectl.core.problem import TaskError
+from pipectl.core.reasons import INPUT, INPUT_LIST
+from pipectl.engine.blueprint import Action, Blueprint
+from pipectl.engine.context import Context
+from pipectl.engine.holes import fill, paths_in
+from pipectl.engine.names import Names, Unknown
+from pipectl.engine.node import NO_ITEM, Node
+from pipectl.engine.recipe import Recipe
+from pipectl.engine.values import Classes, Value, hashed
+from pipectl.graph.arguments import fill_arguments
+from pipectl.lang.template import to_text
+from pipectl.spec.settings import resolve_settings
+from pipectl.worker.imports import PROJECT_PACKAGE
+from pipectl.workspace.paths import holds
+
+if TYPE_CHECKING:
+    from pipectl.executors.base import WorkerKind
+
+# The parts of a generator's recipe that its calls depend on too.
+_SURROUNDINGS = (INPUT, "the result of ", "cwd", "python")
+
+
+class Task(Recipe):
+    outputs: tuple[str, ...] = ()  # canonical
+    inputs: Sequence[str] = ()
+    reusable = False
+    identity = b""  # the key of its checkpoint
+    reasons: Sequence[str] = ()
+    action: Action | None = None
+    surroundings: Recipe | None = None  # of a generator
+    # Once it is to run.
+    job: Any = None
+    kind: "WorkerKind"
+    taken: Sequence[Value] = ()
+    asides: Sequence[str | None] = ()
+    claim: int | None = None
+    started = 0.0
+
+    def __init__(self, context: Context, node: Node, blueprint: Blueprint) -> None:
+        self.parts = {}
+        self.node = node
+        self.blueprint = blueprint
+        self.filed_as = node.name
+        self.settings = node.step.stage.settings
+        self.names = Names(context, node.scope, node)
+        self.env: Mapping[str, str] = node.scope.env
+        if blueprint.has_expressions:
+            self.names.complete()
+
+    def is_wanted(self) -> bool:
+        """What `when` says."""
+        stage = self.node.step.stage
+        if "when" not in stage.computed:
+            return stage.settings.when
+        used = {ref[0] for expression in stage.computed["when"].expressions for ref in expression.refs}
+        for key, declared in (("outputs", self.blueprint.outputs), ("inputs", self.blueprint.inputs)):
+            if declared and key in used:
+                self.names[key] = declared.render(self.names)
+        return resolve_settings(stage, self.names, ["when"]).when
+
+    def find_outputs(self) -> None:
+        names = self.names
+        if self.blueprint.outputs:
+            self.node.outputs = names["outputs"] = paths = self.blueprint.outputs.render(names)
+            canonical = names.context.project.canonical
+            self.outputs = names.own_outputs = tuple([canonical(names.root, path) for path in paths])
+            self.add(names.context, "the list of outputs", paths.named or paths)
+
+    def settle_settings(self) -> None:
+        stage, names = self.node.step.stage, self.names
+        context = names.context
+        if self.blueprint.inputs:
+            try:
+                names["inputs"] = paths = self.blueprint.inputs.render(names)
+                self.inputs = [context.project.canonical(names.root, path) for path in paths]
+                self.parts[INPUT_LIST] = hashed(context.secrets.mask(repr(paths.named or paths)))
+            except Unknown as unknown:
+                self.add_unknown(INPUT_LIST, unknown.args[0])
+                names["inputs"] = PathList()
+        if stage.computed:
+            self.settings = resolve_settings(stage, names, stage.computed.keys() - {"when"})
+        settings = self.settings
+        self.reusable = bool(stage.inputs and stage.outputs) if settings.cache is None else bool(settings.cache)
+        if settings.cpus > 1:
+            names.cpus = min(settings.cpus, context.setting.jobs)
+        if settings.cwd:
+            names.move_to(os.path.normpath(os.path.join(names.root, settings.cwd)))
+            self.add(context, "cwd", settings.cwd)
+        if settings.capture:
+            self.parts["capture"] = settings.capture
+        if settings.python:
+            self.parts["python"] = settings.python
+        if stage.env:
+            self.env = dict(self.env)
+            for name, template in stage.env.items():
+                try:
+                    self.env[name] = to_text(template.render(names))
+                except Unknown:
+                    self.env[name] = ""  # the recipe notes what it waits for
+
+    def write_recipe(self) -> None:
+        node, names = self.node, self.names
+        context = names.context
+        if names.seen or names.taken:  # so far they only chose paths and settings, which speak for themselves
+            names.seen, names.taken = [], []
+        self.action = action = self.blueprint.action or self._computed_action()
+        if node.item is NO_ITEM:
+            self._add_common(self, action)
+        else:
+            if action.layer is None:
+                self._add_common(layer := Recipe(), action)
+                self._add_taken(layer, self.blueprint.item_values)
+                action.layer = layer.sealed()
+            self.add_layer(action.layer)
+            if type(node.item) is not int and (handed := paths_in(node.item)):
+                names.seen += [context.project.canonical(names.root, path) for path in handed]
+        if action.own:
+            fill(action.own, self, names)
+        if self.inputs:
+            self._add_inputs()
+        if names.seen or names.handed or names.taken:
+            self._add_taken(self)
+        if action.function:
+            function = action.function
+            self._add_code(self, function.module, function.name, passed=False)
+        elif self.blueprint.uses_scripts is not False:
+            self._add_scripts()
+        self._identify()
+
+    def write_call_recipe(self, generator: "Task", taken: Sequence[Value]) -> None:
+        """For one of a generator's calls, which has the stage's settings and none of its outputs."""
+        context, call = self.names.context, self.node.call
+        assert call
+        self.settings, self.env, self.reusable = generator.settings, generator.env, generator.reusable
+        self.names.folder = generator.names.folder
+        self.surroundings = generator.surroundings = generator.surroundings or generator._surroundings()
+        self.add_layer(self.surroundings)
+        digest, _, classes, secret = call[1]
+        if secret and not self.reusable:
+            self.add_secret("the call", context.salted(digest))
+        else:
+            self.parts["the call"] = context.salted(digest) if secret else digest
+        for number, value in enumerate(taken, 1):
+            if self.reusable:  # equal calls are told apart by their keys alone
+                self.parts[f"future {number}"] = value.digest
+            else:
+                self.add_value(f"future {number}", value)
+        self._add_classes(self, classes)
+        self._add_taken(self, taken)
+        self._identify()
+
+    def _identify(self) -> None:
+        self.identity = self.key()
+        if not self.reusable:  # good for resuming this run, and no other
+            self.identity += self.names.context.run_number.to_bytes(5, "big")
+
+    def _surroundings(self) -> Recipe:
+        layer, context = Recipe(), self.names.context
+        layer.parts = {name: mark for name, mark in self.flat().items() if name.startswith(_SURROUNDINGS)}
+        for name, text in self.env.items():
+            if context.secrets.found_in(text):
+                layer.add_secret(f"variable {name}", context.salted(text))
+            else:
+                layer.parts[f"variable {name}"] = context.salted(text)
+        return layer.sealed()
+
+    def _add_common(self, recipe: Recipe, action: Action) -> None:
+        scope, command = self.node.scope, self.node.step.stage.command
+        recipe.parts |= action.written
+        if scope.recipe:
+            recipe.add_layer(scope.recipe)
+        if command:
+            recipe.add_variables(self.names.context, command.variables, self.env)
+        if action.common:
+            fill(action.common, recipe, self.names)
+            self._add_taken(recipe)
+
+    def _add_inputs(self) -> None:
+        context, node, outputs = self.names.context, self.node, self.outputs
+        sources = (node.source(edge.source) for edge in node.step.edges if edge.files)
+        let_down = any(source and source.status not in SUCCEEDED and not source.unknown for source in sources)
+        for path in self.inputs:
+            if outputs and self.settings.in_place and any(holds(output, path) for output in outputs):
+                continue
+            if let_down and self.names.is_leftover(path):
+                raise TaskError(f"the input {path} is missing: the task that writes it did not succeed")
+            if not self.add_file(context, path, outputs):
+                raise TaskError(f"the input {path} is missing")
+
+    def _add_taken(self, recipe: Recipe, values: Sequence[Value] = ()) -> None:
+        """The files, and the classes of the values, that expressions have come across since the last call."""
+        names = self.names
+        context, outputs = names.context, self.outputs
+        if names.seen or names.handed:
+            declared = set(self.inputs) if recipe is self else ()
+            for path in dict.fromkeys((*names.seen, *filter(self._is_data, names.handed))):
+                if path not in declared and not any(holds(output, path) for output in outputs):
+                    recipe.add_file(context, path, outputs)
+        for value in (*names.taken, *values):
+            if value.classes:
+                self._add_classes(recipe, value.classes)
+        names.seen, names.handed, names.taken = [], [], []
+
+    def _is_data(self, path: str) -> bool:
+        """A folder in a parameter may as well be where results go, or the place of the inputs that are declared."""
+        if not os.path.isdir(self.names.context.project.full(path)):
+            return True
+        return not (self.blueprint.inputs or any(holds(path, other) for other in (".", *self.outputs)))
+
+    def _add_classes(self, recipe: Recipe, classes: Classes) -> None:
+        for module, name in classes:
+            self._add_code(recipe, module.removeprefix(f"{PROJECT_PACKAGE}."), name, passed=True)
+
+    def _add_code(self, recipe: Recipe, module: str, name: str, passed: bool) -> None:
+        context, env = self.names.context, self.env
+        python, pythonpath = self.settings.python, env.get("PYTHONPATH")
+        code = context.code.function(self.names.root, module, name, python, pythonpath=pythonpath, passed=passed)
+        recipe.add_code(context, code, tuple(env))
+
+    def _add_scripts(self) -> None:
+        from pipectl.engine.scripts import ScriptSearch, may_use_scripts
+
+        context, command = self.names.context, self.node.step.stage.command
+        assert command
+        if self.blueprint.uses_scripts is None:
+            self.blueprint.uses_scripts = may_use_scripts(context, command, "PATH" in self.env)
+        if self.blueprint.uses_scripts:
+            try:
+                words = command.words(self.names)
+            except Unknown as unknown:
+                self.waits_for = unknown.args[0]
+            else:
+                ScriptSearch(context, self, self.names.folder, self.env, self.outputs).add_commands(words)
+
+    def _computed_action(self) -> Action:
+        """For a function that is named by an expression, or that another stage writes."""
+        node, context, target = self.node, self.names.context, self.settings.call
+        assert target
+        if context.unknown_paths:
+            sources = (node.source(edge.source) for edge in node.step.edges if edge.files)
+            if writer := next((source for source in sources if source and source.unknown), None):
+                raise Unknown(writer.name)
+        finder = context.setting.finder
+        if not self.blueprint.actions:
+            finder.forget()
+        function: Function = finder.function(self.names.root, target, foreign=bool(self.settings.python))
+        if function not in self.blueprint.actions:
+            fills = fill_arguments(node.step.stage, function, node.scope.spec, node.scope.params)
+            for argument, kind, name in fills:
+                if kind == "stage" and not any(edge.source == name for edge in node.step.edges):
+                    message = f"the argument `{argument}` takes a stage that this one was not known to depend on"
+                    raise TaskError(message, f'add `needs = ["{name}"]`')
+            self.blueprint.actions[function] = Action(node.scope, node.step, function, fills)
+        return self.blueprint.actions[function]
