@@ -29,6 +29,7 @@ class Site(NamedTuple):
     secrets: list[bytes]  # grows when a called pipeline has secrets of its own
     tasks_lock: int  # a descriptor to hold open for as long as any task may be running
     stop_at_failure: bool
+    mirror: str = ""  # on a machine that cannot see the project: the folder that stands for `/`
 
 
 class Batch(Protocol):

@@ -106,6 +106,7 @@ class WorkerProcess:
             "values": site.values,
             "scratch": site.scratch,
             "secrets": site.secrets,
+            "mirror": site.mirror,
         }
         _write(self._requests, pickle.dumps(setup, protocol.PICKLE_PROTOCOL))
 

@@ -46,6 +46,7 @@ class CallRunner:
         self._shared = SharedValues.current = SharedValues(self._invoke, self._wait)
         self._functions: dict[tuple[str, str], Any] = {}
         self._loop: Any = None
+        self._mirror = setup["mirror"]
         sys.modules.setdefault("pathlib._local", pathlib)  # where pickles from Python 3.13 look for Path
         _send_output_to_log()
         signal.signal(signal.SIGTERM, _terminate)
@@ -87,6 +88,8 @@ class CallRunner:
 
     def _invoke(self, job: CallJob) -> object:
         target, folder, pickles = job
+        if self._mirror:
+            os.makedirs(folder := self._mirror + folder, exist_ok=True)
         if target is None:
             os.chdir(folder)
             function, args, kwargs = self._load_generated_call(*pickle.loads(pickles[0]))

@@ -21,6 +21,7 @@ if TYPE_CHECKING:
         values: str  # the folder of saved values
         scratch: str  # a folder that goes when the run ends
         secrets: list[bytes]
+        mirror: str  # a prefix for the folders of calls
 
     # digest, pickle (None if it is in the file named by the digest), the classes and functions that it names
     # beyond plain data, and whether it holds a secret
