@@ -1,0 +1,1 @@
+"""A pipeline's stages and edges, drawn in the terminal and for other tools."""
