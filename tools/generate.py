@@ -1,5 +1,9 @@
-"""`python -m tools.generate` rewrites the completions, the manual pages and the command reference."""
+"""`python -m tools.generate` rewrites the completions, the manual pages and the command reference.
 
+With `--check` it only names those that are out of date.
+"""
+
+import sys
 from pathlib import Path
 from shlex import quote
 
@@ -33,6 +37,13 @@ def _script(name: str, listed_commands: str) -> str:
     return f"# {_NOTICE}\n\n{template.replace('@COMMANDS@', listed_commands)}"
 
 
+def _present(file: Path) -> str | None:
+    return file.read_text(encoding="utf-8") if file.exists() else None
+
+
 if __name__ == "__main__":
-    for path, content in generated().items():
-        (REPOSITORY / path).write_text(content, encoding="utf-8")
+    stale = {path: text for path, text in generated().items() if text != _present(REPOSITORY / path)}
+    if stale and "--check" in sys.argv:
+        sys.exit(f"out of date: {', '.join(stale)}\nrun `python -m tools.generate`")
+    for path, text in stale.items():
+        (REPOSITORY / path).write_text(text, encoding="utf-8")
