@@ -2,18 +2,22 @@
 
 import os
 import re
-from collections.abc import Iterable, Iterator, MutableMapping
-from contextlib import suppress
+from collections.abc import Container, Iterable, Iterator, MutableMapping
+from contextlib import closing, suppress
 from typing import NamedTuple
 
 from pipectl.code.index import CodeIndex
 from pipectl.core.patterns import UNKNOWN, covers, escape, lies_in, split_fixed
 from pipectl.core.problem import ProblemError, TaskError
+from pipectl.core.reasons import INPUT
 from pipectl.engine.request import Request
+from pipectl.engine.scripts import SCRIPT
 from pipectl.engine.setting import Setting
 from pipectl.graph.draft import Draft
 from pipectl.graph.model import Graph
 from pipectl.spec.model import Spec
+from pipectl.store.checkpoints import Checkpoints
+from pipectl.store.database import open_for_reading
 from pipectl.workspace.paths import ancestors
 
 _SCRIPT_SUFFIXES = (".sh", ".bash", ".py", ".R", ".r", ".js", ".pl", ".rb", ".jl", ".awk", ".sql")
@@ -111,7 +115,20 @@ def survey(spec: Spec, request: Request, cache: MutableMapping[str, bytes]) -> t
     code = CodeIndex(spec.root, cache)
     _add_graph(sources, checked.graph, checked.selection.steps, code)
     code.save()
+    sources.add_files(file for file in _recorded(setting, checked.selection.steps) if not sources.holds(file, True))
     return sources, True
+
+
+def _recorded(setting: Setting, stages: Container[str]) -> set[str]:
+    """What tasks were seen to read: inputs that only a run can name, and the scripts that other scripts start."""
+    paths = set()
+    with closing(open_for_reading(setting.state_dir)) as database:
+        checkpoints = Checkpoints(database, setting.key)
+        for (task,) in database.query("SELECT task FROM checkpoints WHERE spec = ?", (setting.key,)).fetchall():
+            if task.partition("[")[0].partition("/")[0] in stages:
+                parts = checkpoints.latest_recipe(task)
+                paths.update([part.partition(" ")[2] for part in parts if part.startswith((INPUT, SCRIPT))])
+    return set(map(setting.project.full, paths))
 
 
 def _add_graph(sources: Sources, graph: Graph, stages: Iterable[str], code: CodeIndex) -> None:
