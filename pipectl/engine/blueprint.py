@@ -78,7 +78,7 @@ class Action:
 class Blueprint:
     uses_scripts: bool | None = None  # not looked into yet
     loose = False  # it has `wait = false`
-    announced = False  # in a plan: what it writes is marked as unknown
+    announced = deferred = False  # in a plan: what it writes is in the context's `unknown_paths`; in `unopened`
     item_values: list[Value] | tuple[()] = ()  # the handles that its items may hold
     # For choosing the size of a batch.
     timed = 0
@@ -97,3 +97,8 @@ class Blueprint:
             self.action = Action(scope, step, step.function, step.fills)
         templates = (stage.inputs, stage.outputs, stage.command, *stage.args.values(), *stage.env.values())
         self.has_expressions = bool(stage.computed) or any(template and template.expressions for template in templates)
+
+    def forget_values(self) -> None:
+        """One of the values that its items share is being made again."""
+        for action in filter(None, (self.action, *self.actions.values())):
+            action.layer = action.arguments = None

@@ -25,7 +25,7 @@ class Context:
         self.setting = setting
         self.database = database
         self.run_id = run_id
-        self.run_number = 0
+        self.run_number = self.task_count = 0
         self.previewing = False  # nothing runs
         self.earlier: Mapping[str, Record] | None = None  # in a resumed run, what happened before
         self.project = setting.project
@@ -44,6 +44,7 @@ class Context:
         self.unknown_paths: list[tuple[str, str]] = []
         self.unopened: list[tuple[str, str]] = []
         self.layers: dict[object, Any] = {}  # of code, by CodeDigest and the variables that the task sets itself
+        self.remade: set[str] = set()  # the digests of values that were lost and made again
         self.failures: list[dict[str, Any]] = []  # for `run.failures`
         self.status: Callable[[], str] = lambda: "succeeded"  # for `run.status`
         self.code_is_stale = False  # a task has written files since the code was looked at

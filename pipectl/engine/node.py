@@ -15,6 +15,9 @@ if TYPE_CHECKING:
 NO_ITEM: Any = object()
 NO_PATHS = PathList()
 
+# How far a run has been stopped. Failure handlers still run at the first level, and `finally` at the second.
+FAILING_FAST, SIGNALLED, HURRIED = 1, 2, 3
+
 
 class Scope:
     """One spec with one set of parameters: the run's own, or a pipeline that it calls."""
@@ -30,6 +33,7 @@ class Scope:
         self.env: Mapping[str, str] = {}  # what the callers add
         self.recipe: Any = None  # a Recipe of that `env`
         self.nodes: dict[str, Node] = {}
+        self.whole = True  # its value is asked for
         self.only: Mapping[str, Sequence[str]] = {}  # as in a Selection
         self.anew: Mapping[str, str] = {}  # stages that a resumed run repeats, and why
 
@@ -41,13 +45,18 @@ class Node:
     status: str | None = None
     waiting = 0
     dependents: "list[Node] | None" = None
-    early: "list[Node] | None" = None  # those that wait only until it opens, or with `wait = false` starts
+    followers: "list[Node] | None" = None  # they wait until its items are known
+    early: "list[Node] | None" = None  # with `wait = false`, they wait only until it starts
+    admitted = False  # it counts as one of its group's active children
+    spared = 0  # the highest level of stopping at which it still runs
+    only: Sequence[str] = ()  # if not empty, the parts of it that are asked for
     group: "Group | None" = None
     blueprint: "Blueprint | None" = None  # shared by all the tasks of a stage
 
     item: Any = NO_ITEM
     twin: "Node | None" = None
     call: "Call | None" = None
+    generator: "Node | None" = None  # of a call: the stage or item that it comes from in the end
     depth = 0  # of generators
 
     value: Value = NONE
@@ -61,7 +70,9 @@ class Node:
     unknown = False  # in a plan: its result is not there yet
     doubtful = False  # in a plan: it may turn out to be skipped
     remake: str | None = None  # why it runs again although it has finished
+    retried: "tuple[Node, ...]" = ()  # the tasks whose values it has seen made again
     looked_up = False
+    given = False  # its value comes from --set
 
     def __init__(self, name: str, scope: Scope, step: Step, parent: "Group") -> None:
         self.name = name
@@ -75,6 +86,11 @@ class Node:
     @property
     def label(self) -> str:
         return self.scope.label + self.step.stage.name
+
+    @property
+    def anew(self) -> str | None:
+        """Why it runs even if it has a result that holds."""
+        return self.remake or self.parent.anew or (self.scope.anew.get(self.step.stage.name) if self.scope.anew else None)
 
     @property
     def result(self) -> str:
@@ -97,32 +113,9 @@ class Node:
         else:
             other.dependents.append(self)
 
-    def wait_for_start(self, other: "Node") -> None:
-        self.waiting += 1
-        other.early = other.early or []
-        other.early.append(self)
-
 
 class Group:
     """The children of a node, or of the run."""
-
-    __slots__ = (
-        "active",
-        "anew",
-        "backlog",
-        "children",
-        "fetched",
-        "forced",
-        "limit",
-        "loose",
-        "only",
-        "owner",
-        "scope",
-        "spared",
-        "task",
-        "tolerant",
-        "unfinished",
-    )
 
     def __init__(self, owner: Node | None, limit: int = 1 << 62) -> None:
         above = owner.parent if owner else None
@@ -133,11 +126,9 @@ class Group:
         self.active = self.unfinished = 0
         self.scope: Scope | None = None  # for a pipeline
         self.task: Any = None  # for a generator: its own task, and how that ended
-        self.only: Sequence[str] = ()  # if not empty, the parts of it that are asked for
         self.fetched: set[int] = set()  # the runs of children whose checkpoints have been looked up
         # What holds for everything inside.
-        self.anew: str | None = above.anew if above else None  # why nothing is reused
-        self.forced: bool = bool(above and above.forced)
+        self.anew: str | None = owner.anew if owner else None  # why nothing is reused
         self.loose: bool = bool(above and above.loose)  # `wait = false`
         self.tolerant: bool = bool(above and above.tolerant)  # `allow_failure`
-        self.spared: bool = bool(above and above.spared)  # it runs although the run is stopping
+        self.spared: int = max(owner.spared, owner.parent.spared) if owner else 0

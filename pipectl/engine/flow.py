@@ -1,0 +1,296 @@
+"""Moves through the graph: which nodes are ready, what each opens into, and what follows when one finishes."""
+
+import time
+from collections import deque
+from collections.abc import Mapping, Sequence
+from typing import Any, Protocol
+
+from pipectl.core.events import CACHED, CANCELLED, FAILED, MAYBE, RAN, SKIPPED, SUCCEEDED, FailureReport
+from pipectl.core.problem import TaskError
+from pipectl.engine.blueprint import Blueprint
+from pipectl.engine.context import Context
+from pipectl.engine.gate import gate, gate_call, setting_of
+from pipectl.engine.gather import gather, literal, status_of, succeeded, value_of
+from pipectl.engine.journal import Journal
+from pipectl.engine.names import Unknown
+from pipectl.engine.node import FAILING_FAST, NO_ITEM, NO_PATHS, Group, Node, Scope
+from pipectl.engine.opening import open_loop, open_scope
+from pipectl.engine.setting import Checked
+from pipectl.engine.task import Task
+from pipectl.engine.values import NONE, Gathered, Lost
+from pipectl.graph.model import Graph
+from pipectl.graph.outline import stage_named
+from pipectl.workspace.digests import SlowDigest
+
+
+class Tasks(Protocol):
+    """What becomes of the nodes that are tasks: they are run, or only looked at."""
+
+    def consider(self, task: Task) -> None: ...
+    def conclude_generator(self, node: Node, status: str) -> None: ...
+    def wait_for_digest(self, node: Node, slow: SlowDigest) -> None: ...
+    def opened(self, graph: Graph) -> None: ...
+
+
+class Flow:
+    tasks: Tasks
+
+    def __init__(self, context: Context, journal: Journal, fail_fast: bool) -> None:
+        self.ready: deque[Node] = deque()
+        self.root = Group(None)
+        self.stopping = 0
+        self.has_failed = False
+        self._context = context
+        self._journal = journal
+        self._fail_fast = fail_fast
+
+    def begin(self, checked: Checked, replaced: Mapping[str, Any]) -> Scope:
+        context = self._context
+        scope = Scope(checked.graph, checked.params, context.setting.executor)
+        scope.whole = checked.selection.whole
+        open_scope(context, scope, checked.selection, self.root)
+        for typed, data in replaced.items():
+            if node := scope.nodes.get(stage_named(scope.spec, typed) or ""):
+                node.value, node.given = literal(context, data, []), True
+                scope.only = {**scope.only, node.name: ()}  # the files that it once made are not leftovers
+        self.enter(self.root)
+        return scope
+
+    def drain(self, most: int) -> None:
+        ready = self.ready
+        for _ in range(most):
+            if not ready:
+                return
+            node = ready.popleft()
+            try:
+                self._advance(node)
+            except TaskError as error:
+                self.fail(node, str(error))
+            except OSError as error:
+                place = f": {self._context.project.canonical('/', error.filename)}" if error.filename else ""
+                self.fail(node, f"{error.strerror or error}{place}")
+            except SlowDigest as slow:
+                self.tasks.wait_for_digest(node, slow)
+            except Unknown as unknown:
+                self.defer(node, unknown.args[0])
+            except Lost as lost:
+                self.remake(node, lost)
+
+    def enter(self, group: Group) -> None:
+        """Set a new group's children going."""
+        owner, expect = group.owner, self._journal.expect
+        self._context.task_count += len(group.children)
+        if group.scope:
+            self.tasks.opened(group.scope.graph)
+            for child in group.children:
+                expect(child.label, 1)
+        if owner:
+            owner.group = group
+            expect(owner.label, -1 if group.scope else len(group.children) - (group.task is None))
+            if owner.followers:
+                self._release(owner.followers)
+                owner.followers = None
+            if group.loose:
+                self.began(owner)
+            if not group.children:
+                self.ready.append(owner)
+        for child in group.children:
+            if not child.waiting:
+                self._admit(child)
+
+    def began(self, node: Node) -> None:
+        """A node with `wait = false` has started."""
+        if node.early:
+            self._release(node.early)
+            node.early = None
+
+    def finish(
+        self,
+        node: Node,
+        status: str,
+        reasons: Sequence[str] = (),
+        started: float = 0.0,
+        seconds: float = 0.0,
+        listed: bool = True,
+    ) -> None:
+        if reasons and self._context.secrets.texts:
+            reasons = self._context.secrets.mask_data(reasons)
+        label = node.blueprint.label if node.blueprint else node.label
+        self._journal.records.append(
+            (node.name, label, status, reasons, node.attempts, started, seconds, node.metrics, node.error, listed)
+        )
+        self.pass_on(node, status)
+
+    def pass_on(self, node: Node, status: str) -> None:
+        """Let what waits for the node go on."""
+        node.status = status
+        if node.dependents:
+            dependents, node.dependents = node.dependents, None
+            self._release(dependents)
+        if node.followers or node.early:
+            self._release([*(node.followers or ()), *(node.early or ())])
+            node.followers = node.early = None
+        if node.remake:
+            node.remake = None
+            return
+        group = node.parent
+        group.unfinished -= 1
+        if group.backlog:
+            following = group.backlog.popleft()
+            following.admitted = True
+            self.ready.append(following)
+        else:
+            group.active -= 1
+            if not group.unfinished and group.owner:
+                self.ready.append(group.owner)
+
+    def fail(self, node: Node, error: str, report: FailureReport | None = None, **facts: Any) -> None:
+        context, stage = self._context, node.step.stage
+        node.error = error = context.secrets.mask(error)
+        node.value, node.outputs, node.digests = NONE, NO_PATHS, ()
+        node.tolerated = node.tolerated or self._allows_failure(node)
+        allowed = node.tolerated or node.parent.tolerant
+        if not context.previewing:
+            place = stage.place.problem("")
+            report = report or FailureReport("", "", None, None, (), None, False, "", None)
+            self._journal.reports.append(
+                report._replace(name=node.name, error=error, tolerated=allowed, file=place.file or "", line=place.line)
+            )
+        context.failures.append({"name": node.name, "error": error, "log": report and report.log, "allowed": node.tolerated})
+        if not allowed:
+            self.has_failed = True
+            if self._fail_fast:
+                self.stopping = max(self.stopping, FAILING_FAST)
+        if node.group and not node.group.task:
+            self._journal.expect(node.label, 1)
+        self.finish(node, FAILED, **facts)
+
+    def defer(self, node: Node, source: str) -> None:
+        """In a plan: too little is known to say more of the node."""
+        node.unknown = node.doubtful = True
+        node.outputs = NO_PATHS
+        patterns = [(pattern, node.label) for pattern in node.step.writes]
+        if node.blueprint and not node.blueprint.deferred:
+            node.blueprint.deferred = True
+            self._context.unknown_paths += patterns
+            self._context.unopened += patterns
+        self.finish(node, MAYBE, (f"it depends on {source}",), listed=node.group is None)
+
+    def remake(self, node: Node, lost: Lost) -> None:
+        """Have the value made again, and then come back to the node that needs it."""
+        maker: Node | None = lost.value.maker
+        if node.blueprint:
+            node.blueprint.forget_values()
+        if maker and self._context.previewing:
+            self.defer(node, maker.name)
+        elif maker and maker.status == CACHED and not (maker.group or maker.attempts):
+            node.wait_for(maker)
+            if not maker.remake:
+                maker.remake = f"{node.name} needs its value, which cannot be loaded: {lost.cause}"
+                self._journal.retract(maker.label, CACHED, maker.metrics)
+                self.ready.append(maker)
+        elif maker and maker.remake:
+            node.wait_for(maker)
+        elif maker and maker.status == RAN and lost.value.digest in self._context.remade and maker not in node.retried:
+            node.retried += (maker,)
+            self.ready.append(node)
+        else:
+            self.fail(node, f"the value of {maker.name if maker else 'a task'} cannot be loaded: {lost.cause}")
+
+    def may_run(self, node: Node) -> bool:
+        return max(node.spared, node.parent.spared) >= self.stopping
+
+    def cancel(self, node: Node, **facts: Any) -> None:
+        reason = "another task failed, and --fail-fast was given" if self.stopping == FAILING_FAST else "the run was stopped"
+        node.outputs = NO_PATHS
+        self.finish(node, CANCELLED, (reason,), **facts)
+
+    def _advance(self, node: Node) -> None:
+        if node.group:
+            self._conclude(node, node.group)
+            return
+        context, blueprint = self._context, node.blueprint
+        if node.given:
+            self.finish(node, CACHED, ("its value was given with --set",))
+            return
+        verdict = None
+        if node.call:
+            verdict = gate_call(node)
+        elif node.step.edges and (node.item is NO_ITEM or node.twin):
+            verdict = gate(context, node)
+        if verdict:
+            self.finish(node, verdict[0], verdict[1:])
+            return
+        if self.stopping and not self.may_run(node):
+            self.cancel(node)
+            return
+        if blueprint is None:
+            blueprint = node.blueprint = Blueprint(node.scope, node.step)
+        if blueprint.loops and node.item is NO_ITEM and not node.call:
+            self._open_loop(node)
+            return
+        task = Task(context, node, blueprint)
+        if not (node.call or task.is_wanted()):
+            self.finish(node, SKIPPED, ("`when` is false",))
+        elif node.step.stage.kind == "pipeline":
+            from pipectl.engine.calling import open_pipeline
+
+            task.settle_settings()
+            blueprint.loose |= not task.settings.wait
+            self.enter(open_pipeline(context, task))
+        else:
+            self.tasks.consider(task)
+
+    def _open_loop(self, node: Node) -> None:
+        try:
+            group = open_loop(self._context, node)
+        except TaskError:
+            try:
+                wanted = setting_of(self._context, node, "when").when
+            except TaskError:  # it takes an item to tell
+                wanted = True
+            if wanted:
+                raise
+            self.finish(node, SKIPPED, ("`when` is false",))
+        else:
+            self.enter(group)
+
+    def _conclude(self, node: Node, group: Group) -> None:
+        status = status_of(node, group.children, is_loop=group.scope is None)
+        if group.task:
+            self.tasks.conclude_generator(node, status)
+            return
+        done = succeeded(group.children)
+        gather(self._context, node, done)
+        if group.scope is None:
+            node.value = Gathered([child.value for child in done])
+        elif status in SUCCEEDED:
+            node.value = value_of(self._context, group.scope)
+        if status == FAILED:
+            node.tolerated = node.tolerated or self._allows_failure(node)
+        self.finish(node, status, listed=False)
+
+    def _allows_failure(self, node: Node) -> bool:
+        if node.call:
+            return bool(node.parent.task.settings.allow_failure)
+        try:
+            return setting_of(self._context, node, "allow_failure").allow_failure
+        except (TaskError, Unknown, Lost):
+            return False
+
+    def _release(self, nodes: list[Node]) -> None:
+        for node in nodes:
+            node.waiting -= 1
+            if not node.waiting:
+                self._admit(node)
+
+    def _admit(self, node: Node) -> None:
+        group = node.parent
+        if node.admitted:
+            self.ready.append(node)
+        elif group.active < group.limit:
+            group.active += 1
+            node.admitted = True
+            self.ready.append(node)
+        else:
+            group.backlog.append(node)

@@ -1,0 +1,84 @@
+"""The result of a loop or a called pipeline, made from those of its children."""
+
+from collections import Counter
+from collections.abc import Sequence
+
+from pipectl.core.data import PathList, move_paths
+from pipectl.core.events import BLOCKED, CACHED, CANCELLED, FAILED, RAN, SUCCEEDED
+from pipectl.engine.context import Context
+from pipectl.engine.holes import whole_value
+from pipectl.engine.names import Names
+from pipectl.engine.node import NO_PATHS, Node, Scope
+from pipectl.engine.values import NONE, Literal, Value, hashed, shorten, spell
+
+
+def status_of(node: Node, children: Sequence[Node], is_loop: bool) -> str:
+    """Also gives the node its error. A pipeline does not fail for what it allows to."""
+    statuses = {child.status for child in children}
+    if FAILED in statuses or BLOCKED in statuses:
+        bad = [child for child in children if child.status == FAILED and (is_loop or not child.tolerated)]
+        blocked = [child for child in children if child.status == BLOCKED]
+        if bad or blocked:
+            first, others = (bad or blocked)[0], len(bad or blocked) - 1
+            cause = f"{first.name} failed: {first.error}" if bad else f"{first.name} was blocked"
+            node.error = (first.error if bad and first.group else cause) or cause
+            node.error += f" (and {others:,} more)" if others else ""
+            node.tolerated = is_loop and not blocked and all(child.tolerated for child in bad)
+            return FAILED
+    if CANCELLED in statuses:
+        return CANCELLED
+    return CACHED if CACHED in statuses and RAN not in statuses else RAN
+
+
+def gather(context: Context, node: Node, done: Sequence[Node]) -> None:
+    """Outputs, metrics and the stand-in result, from the children that succeeded."""
+    root = node.step.stage.root
+    paths, digests = PathList(), []
+    named: dict[str, list[str]] = {}
+    metrics: Counter[str] = Counter()
+    has_nonce = False
+    for child in done:
+        if child.outputs:
+            outputs, inner_root = child.outputs, child.step.stage.root
+            if inner_root != root:
+                outputs = move_paths(outputs, inner_root, root, context.project.root)
+            paths += outputs
+            digests += child.digests
+            for name, entry in outputs.named.items():
+                named.setdefault(name, []).extend(entry if isinstance(entry, list) else [entry])
+        if child.metrics:
+            metrics.update(child.metrics)
+        if child.nonce:
+            has_nonce = True
+    declared = node.step.stage.outputs
+    paths.named = named or ({name: [] for name in declared.raw} if declared and isinstance(declared.raw, dict) else {})
+    node.outputs, node.digests, node.metrics = paths, tuple(digests), dict(metrics) or None
+    if has_nonce or (node.group and node.group.scope):
+        node.nonce = hashed(" ".join([child.result for child in done]))
+    if context.previewing and any(child.unknown for child in done):
+        node.unknown, node.nonce = True, None
+        if any(child.doubtful or (child.unknown and child.outputs is NO_PATHS and child.step.writes) for child in done):
+            node.outputs = NO_PATHS
+
+
+def succeeded(children: Sequence[Node]) -> list[Node]:
+    return [child for child in children if child.status in SUCCEEDED or child.unknown]
+
+
+def value_of(context: Context, scope: Scope) -> Value:
+    """The pipeline's `value`. Raises TaskError and Pending."""
+    template = scope.spec.value
+    if template is None or not scope.whole:
+        return NONE
+    names = Names(context, scope, None).complete()
+    if stage := whole_value(template.only, scope.spec):
+        return names.handle(stage)
+    data = template.render(names)
+    if scope.caller and scope.caller.step.stage.root != scope.spec.root:
+        data = move_paths(data, scope.spec.root, scope.caller.step.stage.root, context.project.root)
+    return literal(context, data, [value for value in names.taken if value.classes])
+
+
+def literal(context: Context, data: object, taken: list[Value]) -> Literal:
+    text = spell(data)
+    return Literal(data, taken, context.salted(text) if context.secrets.found_in(text) else shorten(text))

@@ -1,0 +1,178 @@
+"""Opens a node into its children: a spec's stages, a loop's items or a generator's calls."""
+
+import os
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Any
+
+from pipectl.core.events import SKIPPED, SUCCEEDED
+from pipectl.core.patterns import escape, touches
+from pipectl.core.problem import TaskError, did_you_mean
+from pipectl.engine.context import Context
+from pipectl.engine.gate import is_loose, setting_of
+from pipectl.engine.items import MOST_TASKS, item_keys, list_items, too_many
+from pipectl.engine.names import Names
+from pipectl.engine.node import SIGNALLED, Group, Node, Scope
+from pipectl.engine.values import hashed
+from pipectl.graph.selection import Selection
+
+if TYPE_CHECKING:
+    from pipectl.engine.task import Task
+    from pipectl.worker.protocol import Call
+
+PATH_PART = "path:"
+SET_UP_AGAIN = "what it set up was undone by"
+DEEPEST_CALL = 20_000
+_WINDOW = 2048  # items that are prepared at once, which bounds the memory that a long loop takes
+_LONGEST_NAME = 200
+
+
+def open_scope(context: Context, scope: Scope, selection: Selection, group: Group) -> None:
+    group.scope, scope.only = scope, dict(selection.only)
+    nodes, final = scope.nodes, scope.spec.finally_
+    for name, step in selection.steps.items():
+        node = Node(scope.prefix + name, scope, step, group)
+        for edge in step.edges:
+            if source := nodes.get(edge.source):
+                stage = source.step.stage
+                if edge.twin:
+                    if edge.source == step.stage.follows:
+                        node.waiting += 1
+                        source.followers = [*(source.followers or ()), node]
+                elif (not stage.settings.wait or "wait" in stage.computed) and is_loose(edge):
+                    node.waiting += 1
+                    source.early = [*(source.early or ()), node]
+                else:
+                    node.wait_for(source)
+        nodes[name] = node
+    for name, parts in selection.only.items():
+        nodes[name].only = parts
+    before = [node for name, node in nodes.items() if name not in final] if final else []
+    for node in (nodes[name] for name in final if name in nodes):
+        node.spared = SIGNALLED
+        for other in before:
+            node.wait_for(other)
+        before = [node]
+    if context.earlier is not None:
+        scope.anew = _repeated_on_resume(context, scope)
+
+
+def open_loop(context: Context, node: Node) -> Group:
+    stage, blueprint = node.step.stage, node.blueprint
+    assert blueprint
+    settings = setting_of(context, node, "max_parallel")
+    group = Group(node, settings.max_parallel or max(_WINDOW, 4 * context.setting.jobs))
+    if not stage.settings.wait:
+        group.loose = blueprint.loose = True
+    twins: Sequence[Node] = ()
+    if stage.foreach:
+        names = Names(context, node.scope, node).complete()
+        items = list_items(stage.foreach, names)
+        if len(items) + context.task_count > MOST_TASKS:
+            raise too_many(len(items) + context.task_count)
+        blueprint.item_values = [leaf for value in names.taken if value.classes for leaf in value.leaves()]
+        keys = item_keys(items, stage.key, names)
+    else:
+        leader = node.scope.nodes.get(stage.follows or "")
+        if not (leader and leader.group and leader.blueprint):
+            raise TaskError(f"it follows `{stage.follows}`, which has no items in this run", "leave out --set for it")
+        twins, blueprint.item_values = leader.group.children, leader.blueprint.item_values
+        items = [twin.item for twin in twins]
+        keys = [twin.name[len(leader.name) + 1 : -1] for twin in twins]
+    name, scope, step = node.name, node.scope, node.step
+    for position in _asked_for(context, node, items, keys) if node.only else range(len(items)):
+        child = Node(f"{name}[{keys[position]}]", scope, step, group)
+        child.item = items[position]
+        child.blueprint = blueprint
+        if twins:
+            child.twin = twins[position]
+            if stage.root != child.twin.step.stage.root:
+                child.item = Names(context, scope, node).moved(child.item, child.twin.step.stage.root)
+            if child.twin.status is None:
+                child.wait_for(child.twin)
+            if group.limit == 1 and child.position:
+                child.wait_for(group.children[-2])
+        if node.only:
+            child.only = _parts_inside(node.only, child.name[len(scope.prefix) :])
+    return group
+
+
+def open_calls(context: Context, node: Node, task: "Task", calls: Sequence["Call"]) -> Group:
+    if node.depth >= DEEPEST_CALL:
+        raise TaskError(f"generators call each other more than {DEEPEST_CALL:,} deep", "check that the recursion ends")
+    if len(calls) + context.task_count > MOST_TASKS:
+        raise too_many(len(calls) + context.task_count)
+    group = Group(node, max(_WINDOW, 4 * context.setting.jobs))
+    group.task = task
+    group.tolerant |= task.settings.allow_failure
+    group.loose |= not task.settings.wait
+    if task.outputs:
+        group.anew = f"{node.name} writes its outputs anew"
+    prefix = node.name
+    if len(prefix) > _LONGEST_NAME and node.depth:
+        prefix = f"{stage_task(node).name}/...{hashed(prefix)[1:13]}"
+    seen: Counter[str] = Counter()
+    for call in calls:
+        label = call[0]
+        seen[label] += 1
+        child = Node(f"{prefix}/{label}" + (f"#{seen[label]}" if seen[label] > 1 else ""), node.scope, node.step, group)
+        child.call, child.depth, child.blueprint = call, node.depth + 1, node.blueprint
+        child.generator = stage_task(node)
+        for position in {*call[2], *call[3]}:
+            child.wait_for(group.children[position])
+    return group
+
+
+def stage_task(node: Node) -> Node:
+    """The stage or item whose generator a call comes from, however deep it is."""
+    return node.generator or node
+
+
+def _parts_inside(parts: Sequence[str], name: str) -> Sequence[str]:
+    return () if name in parts else [part for part in parts if part.startswith((f"{name}/", PATH_PART))]
+
+
+def _asked_for(context: Context, node: Node, items: Sequence[Any], keys: Sequence[str]) -> list[int]:
+    stage, blueprint = node.step.stage, node.blueprint
+    assert blueprint
+    tasks = [f"{stage.name}[{key}]" for key in keys]
+    found: set[int] = set()
+    for part in node.only:
+        if not part.startswith(PATH_PART):
+            hits = [position for position, task in enumerate(tasks) if part == task or part.startswith(f"{task}/")]
+            if not hits:
+                raise TaskError(f"there is no task `{part}`", did_you_mean(part, tasks[:2000]))
+        elif not blueprint.outputs:
+            hits = list(range(len(items)))
+        else:
+            names, hits = Names(context, node.scope, node).complete(), []
+            try:
+                for position, names["item"] in enumerate(items):
+                    paths = (os.path.normpath(os.path.join(stage.root, path)) for path in blueprint.outputs.render(names))
+                    if any(touches(escape(path), part[len(PATH_PART) :]) for path in paths):
+                        hits.append(position)
+            except TaskError:  # its paths depend on its twin, which has not run
+                hits = list(range(len(items)))
+            if not hits and sum(part in parts for parts in node.scope.only.values()) == 1:
+                raise TaskError(f"no item writes {context.project.canonical('/', part[len(PATH_PART) :])}")
+        found.update(hits)
+    return sorted(found)
+
+
+def _repeated_on_resume(context: Context, scope: Scope) -> Mapping[str, str]:
+    earlier, nodes, final = context.earlier or {}, scope.nodes, scope.spec.finally_
+    done = {name for name, node in nodes.items() if node.name in earlier and earlier[node.name].status in SUCCEEDED}
+    anew: dict[str, str] = {}
+    awaited: set[str] = set()  # by unfinished work
+    for name, node in reversed(nodes.items()):
+        if name in final:
+            anew[name] = "a `finally` stage runs anew"
+        elif any(edge.on == "failure" for edge in node.step.edges):
+            anew[name] = "a failure handler runs anew"
+        elif name in awaited or not (name in done or (node.name in earlier and earlier[node.name].status == SKIPPED)):
+            awaited.update(edge.source for edge in node.step.edges)
+    for name in done.intersection(final):
+        for edge in nodes[name].step.edges:
+            if edge.result and edge.source in awaited and edge.source in done:
+                anew[edge.source] = f"{SET_UP_AGAIN} {nodes[name].name}"
+    return anew
