@@ -9,7 +9,7 @@ from pipectl.core.problem import Problem, ProblemError
 from pipectl.spec.checker import Checker, listed, sound
 from pipectl.spec.config import Config
 from pipectl.spec.document import read_document, unreadable
-from pipectl.spec.shapes import AMOUNTS, TABLE, WORD, Key, Shape, Table, one_of, whole_number
+from pipectl.spec.shapes import AMOUNTS, DURATION, TABLE, WORD, Key, Shape, Table, one_of, whole_number
 from pipectl.spec.source import Place
 
 _LEVELS = ["DEBUG", "INFO", "WARNING", "ERROR", "CRITICAL"]
@@ -28,10 +28,16 @@ SETTINGS: Table = {
     "log_level": Key(_LEVEL, "The lowest level of Python logging that reaches a task's log. Default: info."),
     "keep_runs": Key(whole_number(1), "How many runs the history keeps."),
 }
+_CONTACT: Table = {
+    "contact_timeout": Key(DURATION, "How long a scheduler or a worker may be silent before it is lost. Default: 30s.")
+}
 _KINDS: dict[str, Table] = {
     "dask": {
+        **_CONTACT,
         "address": Key(WORD, "For dask: the scheduler. Without it, pipectl starts and stops a local cluster."),
-        "workers": Key(whole_number(1), "For dask: the size of the local cluster."),
+        "workers": Key(
+            whole_number(1), "For dask: how many tasks the local cluster runs at once. Default: the usable CPUs."
+        ),
         "tls_ca_file": Key(WORD, "For dask: the certificate of the authority that signed the scheduler's."),
         "tls_cert": Key(WORD, "For dask: the client's certificate."),
         "tls_key": Key(WORD, "For dask: the client's private key."),
@@ -39,11 +45,16 @@ _KINDS: dict[str, Table] = {
     "slurm": {
         "queue": Key(WORD, "For slurm: the partition."),
         "account": Key(WORD, "For slurm: the account to charge."),
-        "cores": Key(whole_number(1), "For slurm: the cores of each job."),
+        "cores": Key(
+            whole_number(1), "For slurm: the cores of each job, and so the tasks that it runs at once. Default: 1."
+        ),
         "memory": Key(_MEMORY, "For slurm: the memory of each job."),
         "walltime": Key(_WALLTIME, "For slurm: the time limit of each job."),
-        "max_jobs": Key(whole_number(1), "For slurm: the most jobs at once."),
+        "max_jobs": Key(whole_number(1), "For slurm: the most jobs at once. Default: 1."),
         "directives": Key(_LINES, "For slurm: extra options for sbatch, such as `--gres=gpu:1`."),
+        "interface": Key(WORD, "For slurm: the network interface on which the nodes reach this machine, such as ib0."),
+        "idle_timeout": Key(DURATION, "For slurm: how long a job is kept with no work for it. Default: 60s."),
+        **_CONTACT,
     },
 }
 EXECUTOR: Table = {"kind": Key(one_of(*_KINDS), "The kind of cluster."), **_KINDS["dask"], **_KINDS["slurm"]}
@@ -117,7 +128,18 @@ def _check_executors(checker: Checker, config: Config, top: Place) -> None:
             for key in values.keys() - keys.keys() - {"kind"}:
                 message = f"`{key}` is not for a {values['kind']} executor"
                 checker.report(place.at(key), message, f"its keys are {listed(keys)}", on_key=True)
+            _check_cluster(checker, values, place)
     names = ["local", *config.executors]
     if config.executor and config.executor not in names:
         hint = checker.suggest(config.executor, names, f"define [executors.{config.executor}]")
         checker.report(top.at("settings", "executor"), f"no executor is named `{config.executor}`", hint)
+
+
+def _check_cluster(checker: Checker, values: dict[str, Any], place: Place) -> None:
+    address = values.get("address", "")
+    if values.get("contact_timeout", 1) < 1:
+        checker.report(place.at("contact_timeout"), "`contact_timeout` is under a second", 'use "1s" or more')
+    if address.startswith("tcp://") and any(key.startswith("tls_") for key in values):
+        checker.report(place.at("address"), "a tcp:// address does not use the `tls_` settings", "begin it with tls://")
+    if values["kind"] == "dask" and not address and (keys := [key for key in values if key.startswith("tls_")]):
+        checker.report(place.at(keys[0]), f"`{keys[0]}` needs an `address`", "add the scheduler's", on_key=True)
