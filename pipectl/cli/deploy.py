@@ -4,10 +4,9 @@ import sys
 from datetime import datetime
 from typing import Annotated
 
-from typer import Argument, Option
-
 from pipectl.cli import common
 from pipectl.cli.common import DEFAULT_SPEC, Text, open_spec, print_json, report_problems
+from pipectl.cli.options import Argument, Option
 from pipectl.core.problem import Problem, ProblemError
 from pipectl.server.home import file_faults, home_path
 from pipectl.server.versions import Deployment, deployment_names

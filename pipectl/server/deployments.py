@@ -12,7 +12,7 @@ from pipectl.spec.load import load_spec
 from pipectl.spec.model import Spec
 
 # These commands run nothing, so a run of another version never holds them up. The first need no outputs either.
-_READ_STATE = ("status", "runs", "logs", "report", "complete")
+_READ_STATE = ("status", "runs", "logs", "report", "complete", "serve")
 _READ_FILES = ("validate", "plan", "graph")
 
 

@@ -1,0 +1,187 @@
+"""The daemon's loop: fire what is due, start what fits, pass on requests to stop, and record what has ended."""
+
+import logging
+import os
+import threading
+import time
+from collections.abc import Callable, Mapping
+from contextlib import closing, suppress
+from functools import partial
+
+from pipectl.core.problem import ProblemError
+from pipectl.server import launch, schedules
+from pipectl.server.catalog import Catalog, Pipeline, is_deployment, load_setting
+from pipectl.server.home import home_folder, home_path, is_locked, open_lock, try_lock
+from pipectl.server.ledger import OPEN, QUEUED, REJECTED, RUNNING, Job, Ledger
+from pipectl.server.versions import Deployment
+from pipectl.store.database import open_for_reading
+from pipectl.store.runs import CRASHED, Run, find_run
+from pipectl.views.problems import render_problems
+
+log = logging.getLogger("pipectl")
+
+SECRETS_LOST = "the daemon stopped while this run was queued, and secrets are never stored; submit it again"
+_TICK = 0.25
+_MOST_LAUNCHES = 3
+_JOBS_KEPT = 1000  # of each schedule, and of those submitted to each pipeline
+
+
+class Dispatcher:
+    def __init__(self, ledger: Ledger, catalog: Catalog, most_runs: int) -> None:
+        self.ledger = ledger
+        self.catalog = catalog
+        self.secrets: dict[int | None, Mapping[str, str]] = {}  # by job number
+        self.name = os.urandom(8).hex()
+        self._most_runs = most_runs
+        self._exits: dict[int | None, int] = {}  # of this daemon's own children
+        self._faults: dict[str, str] = {}
+        self._woken = threading.Event()
+        self._stopping = False
+        self._thread = threading.Thread(target=self._loop, daemon=True)
+        home_folder("server", "jobs")
+        with ledger.transaction():  # keeps another daemon's sweep from coming between making the lock and taking it
+            for name in os.listdir(home_folder("server", "daemons")):
+                if not is_locked(_presence(name)):
+                    os.unlink(_presence(name))
+            try_lock(open_lock(_presence(self.name)))
+
+    def start(self) -> None:
+        self._thread.start()
+
+    def wake(self) -> None:
+        self._woken.set()
+
+    def stop(self) -> None:
+        """Runs go on, and the next daemon takes them over."""
+        self._stopping = True
+        self.wake()
+        self._thread.join()
+
+    def end(self, job: Job, status: str, error: str | None = None) -> Job:
+        """Inside a transaction."""
+        job = self.ledger.save(job._replace(status=status, ended=time.time(), error=error))
+        schedules.note_end(self.ledger, job, time.time())
+        self.secrets.pop(job.number, None)
+        condition = f"source = ? AND schedule IS ? AND NOT {OPEN} ORDER BY queued DESC LIMIT -1 OFFSET {_JOBS_KEPT}"
+        for old in self.ledger.jobs(condition, job.source, job.schedule):
+            launch.remove_files(old)
+            self.ledger.delete(old)
+        log.info("run %s of %s: %s", job.run, job.source, status)
+        return job
+
+    def _loop(self) -> None:
+        while not self._stopping:
+            self._woken.clear()
+            self._try("carry on", self._step)
+            self._woken.wait(_TICK)
+
+    def _step(self) -> None:
+        for job in self.ledger.jobs("status = ?", RUNNING):
+            if job.stops_sent < job.stops_asked or not launch.is_alive(job):
+                self._try(f"look after a run of {job.source}", partial(self._attend, job))
+        pipelines = self.catalog.pipelines()
+        self._try("run the schedules", partial(self._fire, pipelines))
+        sources = {pipeline.source for pipeline in pipelines}
+        if self.ledger.count(RUNNING) < self._most_runs:
+            for job in self.ledger.jobs("status = ? ORDER BY queued", QUEUED):
+                if self._stopping or self.ledger.count(RUNNING) >= self._most_runs:
+                    break
+                if job.source in sources or (is_deployment(job.source) and not Deployment(job.source).exists()):
+                    self._try(f"start a run of {job.source}", partial(self._launch, job))
+
+    def _try(self, doing: str, step: Callable[[], None]) -> None:
+        """A full disk, say, must not end the daemon. The step comes again, and a fault that lasts is told once."""
+        try:
+            step()
+            self._faults.pop(doing, None)
+        except Exception as error:
+            if self._faults.get(doing) != str(error):
+                log.error("cannot %s: %s", doing, error)
+            self._faults[doing] = str(error)
+
+    def _fire(self, pipelines: list[Pipeline]) -> None:
+        with self.ledger.transaction():
+            schedules.forget_removed(self.ledger)
+            for pipeline in pipelines:
+                schedules.fire_due(self.ledger, pipeline, time.time())
+
+    def _launch(self, job: Job) -> None:
+        lock = None
+        try:
+            with self.ledger.transaction():
+                if self.ledger.find(job.source, job.run) != job or not self._may_start(job):
+                    return
+                if job.secrets and job.holder != self.name:
+                    self.end(job, REJECTED, SECRETS_LOST)
+                    return
+                try:
+                    job, secrets = self._prepare(job)
+                except ProblemError as error:
+                    self.end(job, REJECTED, render_problems(error.problems, colour=False))
+                    return
+                lock = launch.hold(job)
+                self.ledger.save(job)
+            child = launch.spawn(job, lock, secrets)
+        except OSError as error:
+            with self.ledger.transaction():
+                self.end(job, REJECTED, f"pipectl cannot be started: {error}")
+            return
+        finally:
+            if lock is not None:
+                os.close(lock)
+        log.info("run %s of %s: started%s", job.run, job.source, f" for `{job.schedule}`" if job.schedule else "")
+
+        def await_exit() -> None:
+            self._exits[job.number] = child.wait()
+            self.wake()
+
+        threading.Thread(target=await_exit, daemon=True).start()
+
+    def _may_start(self, job: Job) -> bool:
+        running = self.ledger.jobs("status = ?", RUNNING)
+        overlaps = job.schedule and any((job.source, job.schedule) == (each.source, each.schedule) for each in running)
+        is_anothers = job.secrets and job.holder != self.name and is_locked(_presence(job.holder))
+        return len(running) < self._most_runs and not overlaps and not is_anothers
+
+    def _prepare(self, job: Job) -> tuple[Job, Mapping[str, str]]:
+        setting, version = load_setting(job.source, job.version)
+        params, secrets = dict(job.params), dict(self.secrets.get(job.number, {}))
+        if schedule := setting.spec.schedules.get(job.schedule or ""):
+            for name, value in schedule.params.items():
+                is_secret = name not in setting.spec.params or setting.spec.params[name].secret
+                (secrets if is_secret else params).setdefault(name, schedules.as_typed(value))
+        started = job._replace(status=RUNNING, version=version, params=params, state_dir=setting.state_dir)
+        self._exits.pop(job.number, None)
+        return started._replace(launches=job.launches + 1, output_start=launch.output_size(job)), secrets
+
+    def _attend(self, job: Job) -> None:
+        with self.ledger.transaction():
+            if self.ledger.find(job.source, job.run) != job:
+                return
+            if launch.is_alive(job):
+                if job.stops_sent < job.stops_asked and launch.stop(job):
+                    self.ledger.save(job._replace(stops_sent=job.stops_sent + 1))
+                return
+            run, status = _stored_run(job), self._exits.pop(job.number, None)
+            said = launch.read_output(job, job.output_start, 1 << 14).decode(errors="replace")
+            if run and run.sitting > job.sitting:
+                self.end(job, CRASHED if run.status == RUNNING else run.status)  # if it runs, it has been resumed
+            elif job.stops_asked:
+                self.end(job, "cancelled")
+            elif status in (0, 1) and not job.sitting:  # its history has gone already, or could not be written
+                self.end(job, "failed" if status else "succeeded", said if status else None)
+            elif not said and job.launches < _MOST_LAUNCHES:  # it died, or its daemon did, before anything ran
+                self.ledger.save(job._replace(status=QUEUED))
+            else:
+                self.end(job, REJECTED, said or "pipectl was killed each time, before it could begin")
+
+
+def _stored_run(job: Job) -> Run | None:
+    with suppress(ProblemError), closing(open_for_reading(job.state_dir)) as database:
+        return find_run(database, job.run)
+    return None
+
+
+def _presence(daemon: str) -> str:
+    """The file that a daemon keeps locked for as long as it lives."""
+    return home_path("server", "daemons", daemon)
