@@ -108,6 +108,13 @@ def _replacement(word: str) -> tuple[str, Any]:
         raise ProblemError(Problem(message, f"text needs its own quotes, as in --set '{stage}=\"text\"'")) from None
 
 
+def print_value(value: Any) -> None:
+    try:
+        print(value if isinstance(value, str) else json.dumps(value, ensure_ascii=False))
+    except UnicodeEncodeError as error:  # half of a surrogate pair
+        sys.stdout.write(error.object.encode("utf-8", "backslashreplace").decode() + "\n")
+
+
 def print_json(document: Any) -> None:
     print(json.dumps(document))
 

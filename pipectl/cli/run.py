@@ -1,6 +1,5 @@
 """`pipectl run` and `pipectl resume`"""
 
-import json
 import re
 import shlex
 import sys
@@ -134,18 +133,11 @@ def _carry_out(
             _write_document(result.run, result.pipeline, result.status, result._asdict(), records)
         else:
             for value in result.values.values() or ([result.value] if result.has_value else []):
-                _print_value(value)
+                common.print_value(value)
 
 
 def _exit_status(result: RunResult) -> int:
     return 0 if result.status == "succeeded" else 128 + result.signal if result.signal else 1
-
-
-def _print_value(value: Any) -> None:
-    try:
-        print(value if isinstance(value, str) else json.dumps(value, ensure_ascii=False))
-    except UnicodeEncodeError as error:  # half of a surrogate pair
-        sys.stdout.write(error.object.encode("utf-8", "backslashreplace").decode() + "\n")
 
 
 def _write_document(run_id: Text, pipeline: str, status: str, summary: dict[str, Any], records: list[Record]) -> None:

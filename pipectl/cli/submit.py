@@ -11,7 +11,6 @@ from typing import TYPE_CHECKING, Annotated, Any
 from pipectl.cli import common
 from pipectl.cli.common import Exit, Text, print_json, report_problems
 from pipectl.cli.options import Argument, Option
-from pipectl.cli.run import _print_value
 from pipectl.core.problem import Problem, ProblemError
 from pipectl.views.terminal import clean_output, one_line
 
@@ -121,7 +120,7 @@ def _conclude(client: "Client", run: dict[str, Any], received: int | None, as_js
         if as_json:
             print_json(result)
         elif has_value:
-            _print_value(result["value"])
+            common.print_value(result["value"])
 
 
 def _first_error(text: str) -> str:
