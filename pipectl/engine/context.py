@@ -9,6 +9,7 @@ from blake3 import blake3
 
 from pipectl.core.events import Listener, Record
 from pipectl.core.secrets import Secrets
+from pipectl.engine.node import Node
 from pipectl.engine.setting import Setting
 from pipectl.store.checkpoints import Checkpoints
 from pipectl.store.database import Database
@@ -35,7 +36,7 @@ class Context:
         self.secrets = Secrets()
         self.scratch = os.path.join(setting.state_dir, "scratch", run_id)
         self.shelf = Shelf(os.path.join(setting.state_dir, "values"), self.scratch, self.secrets.encoded)
-        self.owners: dict[str, str] = {}  # the outputs of this run's tasks, each with its task
+        self.owners: dict[str, Node] = {}  # the outputs of this run's tasks, each with its task
         self.folders: dict[str, str] = {}  # the folders that hold those, each with one of them
         self.nested_outputs = False  # some task has one output inside another
         # In a plan, each with the name of its writer: the outputs of tasks that would run, the patterns that
@@ -45,6 +46,7 @@ class Context:
         self.unopened: list[tuple[str, str]] = []
         self.layers: dict[object, Any] = {}  # of code, by CodeDigest and the variables that the task sets itself
         self.remade: set[str] = set()  # the digests of values that were lost and made again
+        self.version = self.first_version = 0  # of the state, which moves when another process writes to it
         self.failures: list[dict[str, Any]] = []  # for `run.failures`
         self.status: Callable[[], str] = lambda: "succeeded"  # for `run.status`
         self.code_is_stale = False  # a task has written files since the code was looked at

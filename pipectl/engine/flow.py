@@ -30,6 +30,7 @@ class Tasks(Protocol):
     def conclude_generator(self, node: Node, status: str) -> None: ...
     def wait_for_digest(self, node: Node, slow: SlowDigest) -> None: ...
     def opened(self, graph: Graph) -> None: ...
+    def waits_for_other_run(self, node: Node) -> bool: ...
 
 
 class Flow:
@@ -65,7 +66,8 @@ class Flow:
             try:
                 self._advance(node)
             except TaskError as error:
-                self.fail(node, str(error))
+                if not (node.step.reads and self.tasks.waits_for_other_run(node)):
+                    self.fail(node, str(error))
             except OSError as error:
                 place = f": {self._context.project.canonical('/', error.filename)}" if error.filename else ""
                 self.fail(node, f"{error.strerror or error}{place}")
@@ -227,7 +229,8 @@ class Flow:
         if blueprint is None:
             blueprint = node.blueprint = Blueprint(node.scope, node.step)
         if blueprint.loops and node.item is NO_ITEM and not node.call:
-            self._open_loop(node)
+            if not (node.step.reads and self.tasks.waits_for_other_run(node)):
+                self._open_loop(node)
             return
         task = Task(context, node, blueprint)
         if not (node.call or task.is_wanted()):

@@ -9,7 +9,7 @@ from pipectl.engine.context import Context
 from pipectl.engine.holes import whole_value
 from pipectl.engine.names import Names
 from pipectl.engine.node import NO_PATHS, Node, Scope
-from pipectl.engine.values import NONE, Literal, Value, hashed, shorten, spell
+from pipectl.engine.values import NONE, Literal, Value, shorten, spell
 
 
 def status_of(node: Node, children: Sequence[Node], is_loop: bool) -> str:
@@ -54,7 +54,7 @@ def gather(context: Context, node: Node, done: Sequence[Node]) -> None:
     paths.named = named or ({name: [] for name in declared.raw} if declared and isinstance(declared.raw, dict) else {})
     node.outputs, node.digests, node.metrics = paths, tuple(digests), dict(metrics) or None
     if has_nonce or (node.group and node.group.scope):
-        node.nonce = hashed(" ".join([child.result for child in done]))
+        node.nonce = Node.joint_result(done)
     if context.previewing and any(child.unknown for child in done):
         node.unknown, node.nonce = True, None
         if any(child.doubtful or (child.unknown and child.outputs is NO_PATHS and child.step.writes) for child in done):

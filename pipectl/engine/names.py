@@ -28,7 +28,7 @@ class Names(dict[str, Any]):
     It notes the values and the files that expressions take, because those belong to the task's recipe.
     """
 
-    __slots__ = ("context", "cpus", "folder", "handed", "node", "own_outputs", "root", "scope", "seen", "taken")
+    __slots__ = ("context", "cpus", "folder", "handed", "node", "own_outputs", "patterns", "root", "scope", "seen", "taken")
 
     def __init__(self, context: Context, scope: Scope, node: Node | None) -> None:
         self.context = context
@@ -40,6 +40,7 @@ class Names(dict[str, Any]):
         self.seen: list[str] = []  # canonical paths
         self.handed: list[str] = []  # those of `path` parameters
         self.own_outputs: tuple[str, ...] = ()
+        self.patterns: tuple[str, ...] = ()  # canonical
         self["params"] = scope.params if self.root == scope.spec.root else self.moved(scope.params, scope.spec.root)
         if node and node.item is not NO_ITEM:
             self["item"] = node.item
@@ -79,6 +80,7 @@ class Names(dict[str, Any]):
         context, project = self.context, self.context.project
         if context.unknown_paths:
             self._wait_for_writers(os.path.normpath(os.path.join(escape(self.root), pattern)))
+        self.patterns += (project.canonical(self.root, pattern),)
         written = self.node is not None and any(edge.files for edge in self.node.step.edges)
         found = []
         for path in expand(self.root, pattern):

@@ -97,6 +97,10 @@ class Node:
         """What `needs` watches."""
         return self.nonce or hashed(" ".join((self.value.digest, *self.digests)))
 
+    @staticmethod
+    def joint_result(nodes: "Sequence[Node]") -> str:
+        return hashed(" ".join([node.result for node in nodes]))
+
     def source(self, stage: str) -> "Node | None":
         """What a stage's name means here: the twin in a stage that this one follows. None if it is not selected."""
         twin = self.twin

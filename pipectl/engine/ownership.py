@@ -28,28 +28,28 @@ class Ownership:
 
     def register(self, task: Task) -> None:
         """Raises TaskError if another task of this run has one of the outputs, or a part of one."""
-        owners, folders, name = self._context.owners, self._context.folders, task.node.name
+        owners, folders, node = self._context.owners, self._context.folders, task.node
         for path in task.outputs:
-            if owners.get(path, name) != name:
-                raise TaskError(f"the output {path} is also an output of {owners[path]}", "give each task its own")
-            if path in folders and owners.get(inner := folders[path], name) != name:
-                raise TaskError(f"the output {path} holds {inner}, an output of {owners[inner]}", _CLEARED)
+            if owners.get(path, node) is not node:
+                raise TaskError(f"the output {path} is also an output of {owners[path].name}", "give each task its own")
+            if path in folders and owners.get(inner := folders[path], node) is not node:
+                raise TaskError(f"the output {path} holds {inner}, an output of {owners[inner].name}", _CLEARED)
             parent = path.rpartition("/")[0]
             if parent and (parent not in folders or parent in owners or self._context.nested_outputs):
                 for folder in ancestors(path):
-                    if owners.get(folder, name) != name:
-                        raise TaskError(f"the output {path} lies in {folder}, an output of {owners[folder]}", _CLEARED)
+                    if owners.get(folder, node) is not node:
+                        raise TaskError(f"the output {path} lies in {folder}, an output of {owners[folder].name}", _CLEARED)
                     self._context.nested_outputs |= folder in owners
                 for folder in ancestors(path):
                     folders.setdefault(folder, path)
             self._context.nested_outputs |= path in folders
-            owners[path] = name
+            owners[path] = node
 
     def release(self, task: Task) -> None:
         """It did not succeed, so a handler may write the same paths."""
         owners = self._context.owners
         for path in task.outputs:
-            if owners.get(path) == task.node.name:
+            if owners.get(path) is task.node:
                 del owners[path]
 
     def check(self, task: Task) -> None:

@@ -7,7 +7,7 @@ from blake3 import blake3
 
 from pipectl.core.reasons import INPUT, UNKNOWN, Parts
 from pipectl.engine.context import Context
-from pipectl.engine.values import Stored, Value, shorten, spell
+from pipectl.engine.values import Shared, Stored, Value, hashed, shorten, spell
 from pipectl.workspace.paths import ancestors
 
 if TYPE_CHECKING:
@@ -67,6 +67,8 @@ class Recipe:
             self.add_secret(name, value.digest)
         else:
             self.parts[name] = value.digest
+            if type(value) is Shared and value.recipe.secret:
+                self.add_secret(name, hashed(repr(value.recipe.secret)))
 
     def add_unknown(self, name: str, source: str) -> None:
         self.parts[name] = UNKNOWN

@@ -21,6 +21,7 @@ class Request(NamedTuple):
     state_dir: str | None = None
     today: date | None = None  # for a scheduled run, the day that it was due
     run_id: str | None = None  # the ID to give a new run, or the run to resume
+    shows_objects: bool = True  # a worker turns a result that is not plain data into JSON; else it is only named
 
 
 class RunResult(NamedTuple):

@@ -81,7 +81,7 @@ class Reuse:
 
     def _latest(self, task: Task, again: bool) -> Checkpoint | None:
         node, name = task.node, task.filed_as
-        if again or name is not node.name or node.attempts or node.looked_up:
+        if again or name is not node.name or node.looked_up:
             return self._checkpoints.latest([name]).get(name)
         node.looked_up = True
         group, first = node.parent, node.position - node.position % LOOKUP_SIZE

@@ -23,7 +23,8 @@ from pipectl.worker.imports import PROJECT_PACKAGE
 from pipectl.workspace.paths import holds
 
 if TYPE_CHECKING:
-    from pipectl.executors.base import WorkerKind
+    from pipectl.executors.base import Executor, WorkerKind
+    from pipectl.store.checkpoints import Product
 
 # The parts of a generator's recipe that its calls depend on too.
 _SURROUNDINGS = (INPUT, "the result of ", "cwd", "python")
@@ -40,10 +41,15 @@ class Task(Recipe):
     # Once it is to run.
     job: Any = None
     kind: "WorkerKind"
+    executor: "Executor"
     taken: Sequence[Value] = ()
     asides: Sequence[str | None] = ()
+    previous: Sequence[tuple[str | None, bool]] = ()  # of each output: its digest, and whether pipectl made that
     claim: int | None = None
-    started = 0.0
+    version = 0  # of the state when it was judged
+    started_ns = 0
+    # Of a generator, while its calls run.
+    body: "tuple[Product, str, float, float]"  # what it gave, its status, its start and its seconds
 
     def __init__(self, context: Context, node: Node, blueprint: Blueprint) -> None:
         self.parts = {}

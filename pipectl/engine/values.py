@@ -2,7 +2,7 @@
 
 import os
 import pickle
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from datetime import date
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
@@ -15,6 +15,7 @@ from pipectl.worker.shared import shared_value
 from pipectl.worker.values import LONGEST_READABLE_DIGEST, PLAIN_CLASSES, Shelf, identity, load_all, load_one
 
 if TYPE_CHECKING:
+    from pipectl.engine.recipe import Recipe
     from pipectl.worker.protocol import CallJob, Saved
 
 Classes = tuple[tuple[str, str], ...]
@@ -87,8 +88,11 @@ class Gathered(Value):
 
     def __init__(self, members: list[Value]) -> None:
         self.members = members
-        self.digest = shorten(f"[{', '.join([member.digest for member in members])}]")
-        self.classes = tuple({found: None for member in members for found in member.classes})
+        self.summarise()
+
+    def summarise(self) -> None:
+        self.digest = shorten(f"[{', '.join([member.digest for member in self.members])}]")
+        self.classes = tuple({found: None for member in self.members for found in member.classes})
 
     def __reduce__(self) -> tuple[Any, ...]:
         saved = [(member.digest, member.data) for member in self.members if type(member) is Stored]
@@ -127,10 +131,11 @@ class Literal(Value):
 class Shared(Value):
     """A value with `store = false`: the job that each worker runs to make its own."""
 
-    __slots__ = ("job", "taken", "used")
+    __slots__ = ("job", "recipe", "taken", "used")
 
-    def __init__(self, digest: str, job: "CallJob", taken: list[Value]) -> None:
-        self.digest = digest
+    def __init__(self, recipe: "Recipe", job: "CallJob", taken: Sequence[Value]) -> None:
+        self.recipe = recipe
+        self.digest = f"#{recipe.key().hex()}"
         self.classes = ()
         self.job = job
         self.taken = taken

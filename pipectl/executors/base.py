@@ -38,6 +38,24 @@ class Batch(Protocol):
     kind: WorkerKind
     jobs: list[Any]
     expected_seconds: float
+    cpus: int
+
+    # What a worker on another machine must have to do the same as one here.
+    @property
+    def uses_files(self) -> bool: ...
+
+    @property
+    def value_files(self) -> set[str]:
+        """The digests of the values on the shelf that the jobs read."""
+
+    @property
+    def code_files(self) -> set[str]: ...
+
+    @property
+    def code_parts(self) -> dict[str, str]: ...
+
+    @property
+    def variables(self) -> set[str]: ...
 
     def began(self) -> None: ...
 
@@ -57,6 +75,8 @@ class Batch(Protocol):
 
 
 class Executor(Protocol):
+    batch_seconds: float  # how much work makes the trip to a worker worth its cost
+
     @property
     def slots(self) -> int:
         """How many job slots there are at the moment."""

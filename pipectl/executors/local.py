@@ -16,6 +16,8 @@ _SPARE_WORKERS = 4  # idle ones kept beyond one for each slot
 
 
 class LocalExecutor:
+    batch_seconds = 0.03
+
     def __init__(self, site: Site, slots: int, on_stray_output: Callable[[bytes], None]) -> None:
         self.slots = slots
         self._site = site

@@ -53,7 +53,7 @@ def to_words(value: Any) -> list[str]:
 def to_json(value: Any) -> str:
     import json
 
-    return json.dumps(_for_json(value), ensure_ascii=False)
+    return json.dumps(json_ready(value), ensure_ascii=False)
 
 
 def in_order(values: Any) -> Any:
@@ -90,13 +90,13 @@ def not_plain(value: Any, attempt: str) -> TaskError:
     return TaskError(f"cannot {attempt} {describe(value)}, which is not plain data", "pass it whole to a `call` stage")
 
 
-def _for_json(value: Any) -> Any:
+def json_ready(value: Any) -> Any:
     if value is None or isinstance(value, (str, int, float)):
         return value
     if isinstance(value, dict):
-        return {to_text(key) if key is not None else key: _for_json(entry) for key, entry in value.items()}
+        return {to_text(key) if key is not None else key: json_ready(entry) for key, entry in value.items()}
     if isinstance(value, COLLECTIONS):
-        return [_for_json(element) for element in in_order(value)]
+        return [json_ready(element) for element in in_order(value)]
     return _scalar_text(value)
 
 

@@ -33,8 +33,11 @@ CREATE TABLE earlier_checkpoints (
     spec TEXT, task TEXT, key BLOB, run INTEGER NOT NULL, product BLOB NOT NULL, recipe BLOB NOT NULL,
     PRIMARY KEY (spec, task, key)
 ) WITHOUT ROWID;
-CREATE TRIGGER keep_earlier AFTER UPDATE ON checkpoints WHEN old.key != new.key BEGIN
+-- A key longer than 16 bytes serves only to resume one run.
+CREATE TRIGGER keep_earlier AFTER UPDATE ON checkpoints WHEN old.key != new.key
+AND (length(old.key) = 16 OR (SELECT status FROM runs WHERE number = old.run) != 'succeeded') BEGIN
     DELETE FROM earlier_checkpoints WHERE spec = new.spec AND task = new.task AND key = new.key;
+    DELETE FROM earlier_checkpoints WHERE spec = old.spec AND task = old.task AND key = old.key;
     INSERT INTO earlier_checkpoints VALUES (old.spec, old.task, old.key, old.run, old.product, old.recipe);
 END;
 CREATE TABLE layers (digest TEXT PRIMARY KEY, parts BLOB NOT NULL);

@@ -124,8 +124,8 @@ class LiveRun:
     def record(self, records: Sequence[tuple[Any, ...]]) -> None:
         self._database.queue("INSERT INTO history VALUES (?, ?, ?)", (self.number, self.sitting, pack(records)))
 
-    def show(self, expected: dict[str, int], running: list[tuple[Any, ...]]) -> None:
-        live = pack({"expected": expected, "running": running})
+    def show(self, expected: dict[str, int], running: list[tuple[Any, ...]], progress: dict[str, Any]) -> None:
+        live = pack({"expected": expected, "running": running, **progress})
         self._database.queue("UPDATE runs SET live = ? WHERE number = ?", (live, self.number))
 
     def end(self, status: str, summary: dict[str, Any]) -> None:

@@ -1,0 +1,205 @@
+"""Decides for each task whether an earlier result will do. A run, a plan and `accept` differ only in what else they do."""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+from pipectl.core.events import BLOCKED, CACHED, CANCELLED, FAILED, RAN, SUCCEEDED
+from pipectl.core.patterns import escape, touches
+from pipectl.core.problem import TaskError
+from pipectl.engine.context import Context
+from pipectl.engine.flow import Flow
+from pipectl.engine.gate import setting_of
+from pipectl.engine.gather import succeeded
+from pipectl.engine.jobs import make_job
+from pipectl.engine.journal import Journal
+from pipectl.engine.names import Unknown
+from pipectl.engine.node import Node
+from pipectl.engine.opening import PATH_PART, open_calls, stage_task
+from pipectl.engine.ownership import Ownership
+from pipectl.engine.reuse import Reuse
+from pipectl.engine.task import Task
+from pipectl.engine.values import NONE, Shared, Stored, Value
+from pipectl.graph.model import Graph
+from pipectl.workspace.digests import SlowDigest
+
+if TYPE_CHECKING:
+    from pipectl.store.checkpoints import Product
+
+
+class Decider:
+    def __init__(self, context: Context, flow: Flow, journal: Journal, forced: Sequence[str]) -> None:
+        """`forced` holds names of tasks and stages, and "path:" with an absolute output."""
+        self.context = context
+        self.flow = flow
+        self.journal = journal
+        self.reuse = Reuse(context)
+        self.ownership = Ownership(context)
+        self._force_all = context.setting.request.force_all
+        self._forced = forced
+        self._first_calls: dict[str, Node] = {}
+        self._shared: list[tuple[Node, Shared]] = []
+        flow.tasks = self
+
+    def execute(self, task: Task, futures: Sequence[Value]) -> None:
+        """The task has no result that holds."""
+        raise NotImplementedError
+
+    def examine(self, task: Task) -> None:
+        """The task's recipe is known, and is about to be judged."""
+
+    def opened(self, graph: Graph) -> None:
+        self.ownership.protect(graph)
+
+    def waits_for_other_run(self, node: Node) -> bool:
+        return False
+
+    def wait_for_digest(self, node: Node, slow: SlowDigest) -> None:
+        self.context.digests.prepare(slow)
+        self.flow.ready.appendleft(node)
+
+    def consider(self, task: Task) -> None:
+        node = task.node
+        futures: Sequence[Value] = ()
+        if node.call:
+            futures = self.resolve_call(task)
+            if task.reusable and self._joins_equal_call(task):
+                return
+        else:
+            if task.blueprint.outputs:
+                task.find_outputs()
+                self.ownership.register(task)
+                if self._is_done_by_existing(task):
+                    return
+            task.settle_settings()
+            task.write_recipe()
+            if not task.settings.store:
+                self._share(task)
+                return
+        if self.context.version != self.context.first_version:
+            self.examine(task)
+        product = self.find(task)
+        if product is None or task.waits_for:
+            self.execute(task, futures)
+        else:
+            self.adopt(task, product, CACHED)
+
+    def find(self, task: Task, again: bool = False) -> "Product | None":
+        node = task.node
+        if task.reasons and task.settings.cache == "exists":
+            return None
+        return self.reuse.find(task, not self.is_unforced(task), node.anew, again)
+
+    def is_unforced(self, task: Task) -> bool:
+        return not (self._force_all or (self._forced and self._is_forced(task)))
+
+    def resolve_call(self, task: Task) -> Sequence[Value]:
+        node = task.node
+        assert node.call
+        sources = [node.parent.children[position] for position in node.call[2]]
+        if waiting := next((source for source in sources if source.unknown), None):
+            raise Unknown(waiting.name)
+        futures = [source.value for source in sources]
+        task.write_call_recipe(node.parent.task, futures)
+        if task.reusable:  # by content, so that a call is found again wherever it moves to
+            task.filed_as = f"{stage_task(node).name}/{node.call[0]}@{task.identity.hex()}"
+        return futures
+
+    def adopt(self, task: Task, product: "Product", status: str, started: float = 0.0, seconds: float = 0.0) -> None:
+        """Give the node its result."""
+        node = task.node
+        saved, node.digests, metrics, expansion, nonce, _ = product
+        if metrics:
+            node.metrics = metrics
+        if nonce:
+            node.nonce = nonce
+        if not task.settings.wait:
+            task.blueprint.loose = True
+        if expansion:
+            task.body = product, status, started, seconds
+            self.flow.enter(open_calls(self.context, node, task, expansion[0]))
+            return
+        if saved:
+            node.value = Stored(saved, node)
+        task.names.clear()  # it refers to itself
+        self.flow.finish(node, status, task.reasons if status == RAN else (), started, seconds)
+
+    def conclude_generator(self, node: Node, status: str) -> None:
+        assert node.group
+        task, children = node.group.task, node.group.children
+        (saved, _, _, (_, result), _, _), own_status, started, seconds = task.body
+        if status in SUCCEEDED:
+            node.value = children[result].value if result is not None else Stored(saved) if saved else NONE
+            node.unknown = self.context.previewing and any(child.unknown for child in succeeded(children))
+            if node.value is NONE and not task.outputs and children:
+                node.nonce = Node.joint_result(children)
+            status = RAN if RAN in (own_status, status) and (children or own_status == RAN) else CACHED
+        elif status == FAILED:
+            node.tolerated = task.settings.allow_failure
+        reasons = task.reasons if own_status == RAN else ("some of its calls ran",) if status == RAN else ()
+        if self.context.previewing and status == RAN:
+            status, reasons = CACHED, ()  # the calls speak for themselves
+        task.names.clear()
+        self.flow.finish(node, status, reasons, started, seconds)
+
+    def record_shared(self) -> None:
+        """Only at the end is it known whether some worker made a value with `store = false`."""
+        for node, value in self._shared:
+            status, reason = (RAN, "a task needed it") if value.used else (CACHED, "no task needed it")
+            record = (node.name, node.label, status, (reason,), int(value.used), 0.0, 0.0, None, None, True)
+            self.journal.records.append(record)
+        self._shared.clear()
+
+    def _share(self, task: Task) -> None:
+        node = task.node
+        if task.waits_for:
+            raise Unknown(task.waits_for)
+        make_job(task)
+        node.value = value = Shared(task, task.job, task.taken)
+        self._shared.append((node, value))
+        self.flow.pass_on(node, CACHED)
+
+    def _is_done_by_existing(self, task: Task) -> bool:
+        node, stage = task.node, task.node.step.stage
+        if stage.settings.cache != "exists" and "cache" not in stage.computed:
+            return False
+        if setting_of(self.context, node, "cache").cache != "exists":
+            return False
+        if node.anew or not self.is_unforced(task) or self.waits_for_other_writer(task):
+            return False
+        if product := self.reuse.existing(task):
+            self.adopt(task, product, CACHED)
+        return product is not None
+
+    def waits_for_other_writer(self, task: Task) -> bool:
+        """Whether what is at the task's outputs may be another run's unfinished work."""
+        return False
+
+    def _joins_equal_call(self, task: Task) -> bool:
+        node = task.node
+        first = self._first_calls.setdefault(task.filed_as, node)
+        if first is node:
+            return False
+        if first.status is None:
+            above = node.parent.owner
+            while above and above.depth >= first.depth:
+                if above is first:
+                    raise TaskError(f"it makes the same call as {first.name}, which it is a part of, and so never ends")
+                above = above.parent.owner
+            node.wait_for(first)
+            return True
+        node.value, node.nonce, node.unknown = first.value, first.nonce, first.unknown
+        status = CACHED if first.status in SUCCEEDED or first.unknown else CANCELLED if first.status == CANCELLED else BLOCKED
+        task.names.clear()
+        self.flow.finish(node, status, (f"the same call as {first.name}",))
+        return True
+
+    def _is_forced(self, task: Task) -> bool:
+        node = task.node
+        for target in self._forced:
+            if target.startswith(PATH_PART):
+                full = self.context.project.full
+                if any(touches(escape(full(path)), target[len(PATH_PART) :]) for path in task.outputs):
+                    return True
+            elif any(f"{name}/".startswith((f"{target}/", f"{target}[")) for name in (node.name, node.label)):
+                return True
+        return False

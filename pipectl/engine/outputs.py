@@ -1,0 +1,93 @@
+"""The outputs of one attempt, from the claim on them to their record or their return."""
+
+import os
+
+from pipectl.core.problem import TaskError
+from pipectl.engine.context import Context
+from pipectl.engine.overlap import claim_key, reads_of
+from pipectl.engine.task import Task
+from pipectl.store.checkpoints import how_made, record_made
+from pipectl.store.claims import Claims
+from pipectl.workspace.digests import FOLDER, LINK
+from pipectl.workspace.outputs import OutputKeeper
+from pipectl.workspace.paths import holds
+
+
+class Outputs:
+    """Each step on the disk follows the commit that lets a later run undo it."""
+
+    def __init__(self, context: Context, claims: Claims) -> None:
+        self._context = context
+        self._claims = claims
+        self._keeper = OutputKeeper(context.project, context.run_id, context.warn)
+        self._superseded: list[tuple[str, str, bool]] = []
+
+    def claim(self, task: Task) -> None:
+        context, outputs = self._context, task.outputs
+        if task.settings.in_place:
+            task.asides = [None] * len(outputs)
+            for path in outputs:
+                record_made(context.database, path, None, task.node.name, context.run_number)
+        else:
+            task.asides = [self._name_aside(path, outputs) for path in outputs]
+        keys = [claim_key(task)] if task.reusable else []
+        task.claim = self._claims.add((keys, reads_of(task), list(zip(outputs, task.asides, strict=True))))
+
+    def clear(self, task: Task) -> None:
+        """Raises OSError."""
+        task.previous = previous = []
+        for path, aside in zip(task.outputs, task.asides, strict=True):
+            digest = self._context.digests.of(path, False, patient=True) if aside else None
+            made = how_made(self._context.database, path) if aside else None
+            previous.append((digest, bool(made and made[0] == digest)))
+        # Outermost first, so that one that lies in another goes aside with it.
+        for path, aside, written in sorted(zip(task.outputs, task.asides, task.node.outputs, strict=True), key=_depth):
+            self._keeper.clear(path, aside, written[-1] == "/")
+
+    def read(self, task: Task) -> tuple[str, ...]:
+        """Raises TaskError, OSError and SlowDigest."""
+        digests = []
+        for path, written in zip(task.outputs, task.node.outputs, strict=True):
+            digest = self._context.digests.of(path, False)
+            if digest is None:
+                raise TaskError(f"it did not make its output {path}")
+            if written[-1] == "/" and not digest.startswith((FOLDER, LINK)):
+                raise TaskError(f"its output {written} is not a folder")
+            digests.append(digest)
+        return tuple(digests)
+
+    def record(self, task: Task, digests: tuple[str, ...]) -> None:
+        context = self._context
+        for path, digest, aside, (before, made) in zip(task.outputs, digests, task.asides, task.previous, strict=True):
+            record_made(context.database, path, digest, task.node.name, context.run_number)
+            if aside:
+                self._superseded.append((path, aside, made or before == digest))
+        context.code_is_stale = True
+
+    def restore(self, task: Task) -> None:
+        if task.claim is not None:
+            for path, aside in sorted(zip(task.outputs, task.asides, strict=True), key=_depth):
+                self._keeper.restore(path, aside)
+            self.release(task)
+
+    def release(self, task: Task) -> None:
+        if task.claim is not None:
+            self._claims.remove(task.claim)
+            task.claim = None
+
+    def drop_superseded(self) -> None:
+        """Call after a commit."""
+        while self._superseded:
+            self._keeper.drop(*self._superseded.pop())
+
+    def sweep(self) -> None:
+        self._keeper.sweep()
+
+    def _name_aside(self, path: str, outputs: tuple[str, ...]) -> str | None:
+        if 1 < len(outputs) and self._context.nested_outputs and any(holds(other, path) for other in outputs if other != path):
+            return None  # it moves with the folder that holds it
+        return self._keeper.name_aside(path) if os.path.lexists(self._context.project.full(path)) else ""
+
+
+def _depth(entry: tuple[str, ...] | tuple[str, str | None] | tuple[str, str | None, str]) -> int:
+    return len(entry[0])

@@ -1,0 +1,84 @@
+"""`plan` and `accept`: the walk of a run, in which no task is run."""
+
+import os
+from collections.abc import Sequence
+
+from pipectl.core.events import CACHED, MAYBE, RAN, SKIPPED
+from pipectl.engine.decide import Decider
+from pipectl.engine.node import Node
+from pipectl.engine.task import Task
+from pipectl.engine.values import Shared, Value
+from pipectl.graph.outline import expressions_of, stage_named
+from pipectl.store.checkpoints import how_made, record_made
+from pipectl.workspace.paths import ancestors
+
+
+class Planner(Decider):
+    def execute(self, task: Task, futures: Sequence[Value]) -> None:
+        context, node, blueprint = self.context, task.node, task.blueprint
+        if task.outputs:
+            self.ownership.check(task)
+        reasons = task.reasons or [
+            f"output {path} is missing" for path in task.outputs if not os.path.lexists(context.project.full(path))
+        ]
+        for path in task.outputs:
+            context.unknown_files[path] = node.name
+            context.unknown_files |= {f"{folder}/": node.name for folder in (".", *ancestors(path))}
+        if task.outputs and not blueprint.announced:
+            blueprint.announced = True
+            context.unknown_paths += [(pattern, blueprint.label) for pattern in node.step.writes]
+        for edge in node.step.edges:
+            if edge.data and (source := node.source(edge.source)) and isinstance(source.value, Shared):
+                for leaf in source.value.leaves():
+                    if isinstance(leaf, Shared):
+                        leaf.used = True
+        node.unknown = True
+        blueprint.loose |= not task.settings.wait
+        task.names.clear()
+        if reasons and not node.doubtful:
+            if node.step.stage.command and not (task.outputs or task.settings.capture):
+                node.nonce = f"#{os.urandom(8).hex()}"  # it is sure to give a new result
+            self.flow.finish(node, RAN, reasons)
+        else:
+            self.flow.finish(node, MAYBE, reasons or (f"it depends on {task.waits_for}",))
+
+
+class Acceptor(Decider):
+    def execute(self, task: Task, futures: Sequence[Value]) -> None:
+        context, node = self.context, task.node
+        digests = [context.digests.of(path, False) for path in task.outputs]
+        previous = self.reuse.previous(task)
+        if not task.reusable:
+            refusal = "it runs every time"
+        elif task.waits_for:
+            refusal = f"it depends on {task.waits_for}, which has to run"
+        elif None in digests:
+            refusal = f"output {task.outputs[digests.index(None)]} is missing"
+        elif not previous and (not task.outputs or _value_is_taken(node)):
+            refusal = "it has no earlier result to keep"
+        else:
+            value, _, metrics, expansion, nonce, _ = previous or (None, (), None, None, None, None)
+            product = value, tuple(filter(None, digests)), metrics, expansion, nonce, task.secret
+            self.reuse.save(task, product)
+            for path, digest in zip(task.outputs, digests, strict=True):
+                if (how_made(context.database, path) or (None,))[0] != digest:
+                    # Not its digest: pipectl did not make this, so must not destroy it when the task runs again.
+                    record_made(context.database, path, "accepted", node.name, 0)
+            self.adopt(task, product, RAN)
+            return
+        node.unknown = True
+        self.journal.records.append((node.name, node.label, SKIPPED, (refusal,), 0, 0.0, 0.0, None, None, True))
+        self.flow.pass_on(node, CACHED)  # its files are taken as they are
+
+
+def _value_is_taken(node: Node) -> bool:
+    stage, spec = node.step.stage, node.scope.spec
+    if stage.command and not stage.settings.capture:
+        return False
+    steps = node.scope.graph.steps.values()
+    expressions = [expression for step in steps for _, expression in expressions_of(step.stage)]
+    expressions += spec.value.expressions if spec.value else ()
+    refs = [ref for expression in expressions for ref in expression.refs if ref[0] == "stages" and len(ref) > 1]
+    return any(ref[2:3] == ("value",) and stage_named(spec, ref[1]) == stage.name for ref in refs) or any(
+        fill.kind == "stage" and fill.name == stage.name for step in steps for fill in step.fills
+    )
