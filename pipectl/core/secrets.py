@@ -46,9 +46,7 @@ class Secrets:
             starts = range(max(len(data) - len(secret) + 1, 0), cut)
             cut = next((start for start in starts if secret.startswith(data[start:])), cut)
         while straddling := [
-            start
-            for secret in self.encoded
-            if 0 <= (start := data.find(secret, max(cut - len(secret) + 1, 0))) < cut
+            start for secret in self.encoded if 0 <= (start := data.find(secret, max(cut - len(secret) + 1, 0))) < cut
         ]:
             cut = min(straddling)
         return self.mask_bytes(data[:cut]), data[cut:]

@@ -138,7 +138,13 @@ class Attempts(Decider):
             try:
                 if status in SUCCEEDED:
                     result = product[3][1]
-                    value = Stored(product[0]) if product[0] else NONE if result is None else node.group.children[result].value
+                    value = (
+                        Stored(product[0])
+                        if product[0]
+                        else NONE
+                        if result is None
+                        else node.group.children[result].value
+                    )
                     assert type(value) is Stored
                     self._interference.forget()
                     node.digests = self._record(task, None if value is NONE else value.saved, product[2], None)[1]
@@ -170,7 +176,9 @@ class Attempts(Decider):
             product = None, *product[1:]
         self.adopt(task, product, RAN, started, seconds)
 
-    def _record(self, task: Task, saved: "Saved | None", metrics: "dict[str, float] | None", expansion: object) -> "Product":
+    def _record(
+        self, task: Task, saved: "Saved | None", metrics: "dict[str, float] | None", expansion: object
+    ) -> "Product":
         """Raises SlowDigest before it has changed anything."""
         digests = self.outputs.read(task) if task.outputs else ()
         self._interference.check(task)
@@ -214,7 +222,9 @@ class Attempts(Decider):
             error, detail = f"a value that it takes cannot be loaded: {error}", ""
         if kind != ABORT and node.attempts <= settings.retries and self.flow.may_run(node):
             delay = min(settings.retry_delay * 2 ** min(node.attempts - 1, 30), _LONGEST_RETRY_DELAY)
-            context.warn(f"{node.name} failed: {error}; attempt {node.attempts + 1} of {settings.retries + 1} in {delay:g}s")
+            context.warn(
+                f"{node.name} failed: {error}; attempt {node.attempts + 1} of {settings.retries + 1} in {delay:g}s"
+            )
             node.metrics = None
             self._reactor.later(delay, self._put_to_sleep(node))
             return
@@ -278,7 +288,12 @@ class Attempts(Decider):
                 if any(layer.files for layer in task.layers):
                     task.blueprint.forget_values()
                 again.find_outputs()
-                if task.settings.cache == "exists" and not node.anew and self.is_unforced(again) and self.reuse.existing(again):
+                if (
+                    task.settings.cache == "exists"
+                    and not node.anew
+                    and self.is_unforced(again)
+                    and self.reuse.existing(again)
+                ):
                     return False
                 again.settle_settings()
                 again.write_recipe()

@@ -55,7 +55,11 @@ class Batch:
 
     def activity(self) -> Activity | None:
         task = self.current
-        return Activity(task.node.name, task.blueprint.label, self._started, *self._progress) if task and self._started else None
+        return (
+            Activity(task.node.name, task.blueprint.label, self._started, *self._progress)
+            if task and self._started
+            else None
+        )
 
     def began(self) -> None:
         self._started = time.time()

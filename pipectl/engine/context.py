@@ -10,7 +10,8 @@ from blake3 import blake3
 from pipectl.core.events import Listener, Record
 from pipectl.core.secrets import Secrets
 from pipectl.engine.node import Node
-from pipectl.engine.setting import Setting
+from pipectl.engine.setting import Checked, Setting
+from pipectl.spec.params import secret_texts
 from pipectl.store.checkpoints import Checkpoints
 from pipectl.store.database import Database
 from pipectl.worker.protocol import stamp
@@ -22,10 +23,10 @@ if TYPE_CHECKING:
 
 
 class Context:
-    def __init__(self, setting: Setting, database: Database, listener: Listener, run_id: str) -> None:
+    def __init__(self, setting: Setting, checked: Checked, database: Database, listener: Listener) -> None:
         self.setting = setting
         self.database = database
-        self.run_id = run_id
+        self.run_id = ""
         self.run_number = self.task_count = 0
         self.previewing = False  # nothing runs
         self.earlier: Mapping[str, Record] | None = None  # in a resumed run, what happened before
@@ -34,7 +35,8 @@ class Context:
         self.checkpoints = Checkpoints(database, setting.key)
         self.digests = Digests(self.project, database.cache)
         self.secrets = Secrets()
-        self.scratch = os.path.join(setting.state_dir, "scratch", run_id)
+        self.secrets.add(secret_texts(setting.spec, checked.params))
+        self.scratch = ""
         self.shelf = Shelf(os.path.join(setting.state_dir, "values"), self.scratch, self.secrets.encoded)
         self.owners: dict[str, Node] = {}  # the outputs of this run's tasks, each with its task
         self.folders: dict[str, str] = {}  # the folders that hold those, each with one of them
@@ -52,6 +54,12 @@ class Context:
         self.code_is_stale = False  # a task has written files since the code was looked at
         self._listener = listener
         self._tables: dict[str, tuple[object, Any]] = {}
+
+    def begin(self, run_id: str, number: int, earlier: Mapping[str, Record] | None) -> None:
+        self.run_id, self.run_number, self.earlier = run_id, number, earlier
+        self.scratch = os.path.join(self.setting.state_dir, "scratch", run_id)
+        self.shelf = Shelf(self.shelf.folder, self.scratch, self.secrets.encoded)
+        self.version = self.first_version = self.database.outside_changes()
 
     @cached_property
     def _code(self) -> "CodeIndex":

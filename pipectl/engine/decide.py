@@ -188,7 +188,13 @@ class Decider:
             node.wait_for(first)
             return True
         node.value, node.nonce, node.unknown = first.value, first.nonce, first.unknown
-        status = CACHED if first.status in SUCCEEDED or first.unknown else CANCELLED if first.status == CANCELLED else BLOCKED
+        status = (
+            CACHED
+            if first.status in SUCCEEDED or first.unknown
+            else CANCELLED
+            if first.status == CANCELLED
+            else BLOCKED
+        )
         task.names.clear()
         self.flow.finish(node, status, (f"the same call as {first.name}",))
         return True

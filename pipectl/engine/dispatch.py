@@ -34,6 +34,7 @@ class Dispatcher:
         self, context: Context, flow: Flow, site: Site, listener: Listener, overlap: Overlap, outputs: Outputs
     ) -> None:
         self.attempts: list[Attempt] = []
+        self.has_started = False
         self.running: dict[Batch, None] = {}
         self.queue: SlotQueue[Task] = SlotQueue(self._batch_limit, _go_together)
         self._context = context
@@ -98,7 +99,7 @@ class Dispatcher:
 
     def cancel_queued(self) -> None:
         for task in self.queue.clear():
-            self._flow.ready.append(task.node) if not self._flow.may_run(task.node) else self.add(task)
+            self._requeue(task)
 
     def activity(self) -> list[Activity]:
         return list(filter(None, map(Batch.activity, self.running)))
@@ -127,7 +128,9 @@ class Dispatcher:
 
     def _stray_output(self, data: bytes) -> None:
         if self._listener.wants_output and data.strip():
-            self._listener.output("worker", self._context.secrets.mask_bytes(data).decode(errors="replace").rstrip("\n"))
+            self._listener.output(
+                "worker", self._context.secrets.mask_bytes(data).decode(errors="replace").rstrip("\n")
+            )
 
     def _slots(self) -> dict[str, int]:
         slots = {}
@@ -190,6 +193,7 @@ class Dispatcher:
         if tasks:
             reasons = self._context.secrets.mask_data(tasks[0].reasons)
             self._listener.started(tasks[0].node.name, tasks[0].blueprint.label, reasons)
+            self.has_started = True
             batch.executor.start(batch)
         else:
             self._ended(batch)
@@ -212,10 +216,13 @@ class Dispatcher:
         for task in tasks:
             task.node.attempts -= 1
             self._outputs.restore(task)
-            if self._flow.may_run(task.node):
-                self.add(task)
-            else:
-                self._flow.ready.append(task.node)
+            self._requeue(task)
+
+    def _requeue(self, task: Task) -> None:
+        if self._flow.may_run(task.node):
+            self.add(task)
+        else:
+            self._flow.ready.append(task.node)  # where it is cancelled
 
     def _ended(self, batch: Batch) -> None:
         del self.running[batch]

@@ -158,7 +158,9 @@ class Flow:
             self._journal.reports.append(
                 report._replace(name=node.name, error=error, tolerated=allowed, file=place.file or "", line=place.line)
             )
-        context.failures.append({"name": node.name, "error": error, "log": report and report.log, "allowed": node.tolerated})
+        context.failures.append(
+            {"name": node.name, "error": error, "log": report and report.log, "allowed": node.tolerated}
+        )
         if not allowed:
             self.has_failed = True
             if self._fail_fast:
@@ -188,9 +190,7 @@ class Flow:
         elif maker and maker.status == CACHED and not (maker.group or maker.attempts):
             node.wait_for(maker)
             if not maker.remake:
-                maker.remake = f"{node.name} needs its value, which cannot be loaded: {lost.cause}"
-                self._journal.retract(maker.label, CACHED, maker.metrics)
-                self.ready.append(maker)
+                self.repeat(maker, f"{node.name} needs its value, which cannot be loaded: {lost.cause}")
         elif maker and maker.remake:
             node.wait_for(maker)
         elif maker and maker.status == RAN and lost.value.digest in self._context.remade and maker not in node.retried:
@@ -199,11 +199,19 @@ class Flow:
         else:
             self.fail(node, f"the value of {maker.name if maker else 'a task'} cannot be loaded: {lost.cause}")
 
+    def repeat(self, node: Node, reason: str) -> None:
+        """Run a task that was taken as cached after all."""
+        node.remake = reason
+        self._journal.retract(node.label, CACHED, node.metrics)
+        self.ready.append(node)
+
     def may_run(self, node: Node) -> bool:
         return max(node.spared, node.parent.spared) >= self.stopping
 
     def cancel(self, node: Node, **facts: Any) -> None:
-        reason = "another task failed, and --fail-fast was given" if self.stopping == FAILING_FAST else "the run was stopped"
+        reason = (
+            "another task failed, and --fail-fast was given" if self.stopping == FAILING_FAST else "the run was stopped"
+        )
         node.outputs = NO_PATHS
         self.finish(node, CANCELLED, (reason,), **facts)
 

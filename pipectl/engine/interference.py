@@ -21,7 +21,9 @@ class Interference:
         changed = self._changed_file(task, task) if task.files else None
         for layer in task.layers:
             if layer not in self._verdicts:
-                self._verdicts[layer] = self._changed_file(layer, task) or ("its code" if layer.code and layer.code.changed() else None)
+                self._verdicts[layer] = self._changed_file(layer, task) or (
+                    "its code" if layer.code and layer.code.changed() else None
+                )
             changed = changed or self._verdicts[layer]
         if not changed:
             return
@@ -43,6 +45,8 @@ class Interference:
     def _changed_file(self, recipe: Recipe, task: Task) -> str | None:
         digests = self._context.digests
         for path, digest in (recipe.files or {}).items():
-            if digests.of(path, True, task.outputs) != digest or (digest and digests.written_since(path, task.started_ns)):
+            if digests.of(path, True, task.outputs) != digest or (
+                digest and digests.written_since(path, task.started_ns)
+            ):
                 return path
         return None

@@ -18,7 +18,9 @@ _LONGEST_KEY = 100
 
 
 def too_many(count: int) -> TaskError:
-    return TaskError(f"this makes {count:,} tasks, and a run may have {MOST_TASKS:,}", "give each task more of the work")
+    return TaskError(
+        f"this makes {count:,} tasks, and a run may have {MOST_TASKS:,}", "give each task more of the work"
+    )
 
 
 def list_items(foreach: Template, names: Names) -> Sequence[Any]:

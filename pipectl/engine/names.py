@@ -28,7 +28,19 @@ class Names(dict[str, Any]):
     It notes the values and the files that expressions take, because those belong to the task's recipe.
     """
 
-    __slots__ = ("context", "cpus", "folder", "handed", "node", "own_outputs", "patterns", "root", "scope", "seen", "taken")
+    __slots__ = (
+        "context",
+        "cpus",
+        "folder",
+        "handed",
+        "node",
+        "own_outputs",
+        "patterns",
+        "root",
+        "scope",
+        "seen",
+        "taken",
+    )
 
     def __init__(self, context: Context, scope: Scope, node: Node | None) -> None:
         self.context = context

@@ -90,7 +90,9 @@ class Node:
     @property
     def anew(self) -> str | None:
         """Why it runs even if it has a result that holds."""
-        return self.remake or self.parent.anew or (self.scope.anew.get(self.step.stage.name) if self.scope.anew else None)
+        return (
+            self.remake or self.parent.anew or (self.scope.anew.get(self.step.stage.name) if self.scope.anew else None)
+        )
 
     @property
     def result(self) -> str:

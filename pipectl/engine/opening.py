@@ -148,7 +148,9 @@ def _asked_for(context: Context, node: Node, items: Sequence[Any], keys: Sequenc
             names, hits = Names(context, node.scope, node).complete(), []
             try:
                 for position, names["item"] in enumerate(items):
-                    paths = (os.path.normpath(os.path.join(stage.root, path)) for path in blueprint.outputs.render(names))
+                    paths = (
+                        os.path.normpath(os.path.join(stage.root, path)) for path in blueprint.outputs.render(names)
+                    )
                     if any(touches(escape(path), part[len(PATH_PART) :]) for path in paths):
                         hits.append(position)
             except TaskError:  # its paths depend on its twin, which has not run

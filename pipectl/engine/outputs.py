@@ -84,7 +84,11 @@ class Outputs:
         self._keeper.sweep()
 
     def _name_aside(self, path: str, outputs: tuple[str, ...]) -> str | None:
-        if 1 < len(outputs) and self._context.nested_outputs and any(holds(other, path) for other in outputs if other != path):
+        if (
+            1 < len(outputs)
+            and self._context.nested_outputs
+            and any(holds(other, path) for other in outputs if other != path)
+        ):
             return None  # it moves with the folder that holds it
         return self._keeper.name_aside(path) if os.path.lexists(self._context.project.full(path)) else ""
 

@@ -38,7 +38,9 @@ class Ownership:
             if parent and (parent not in folders or parent in owners or self._context.nested_outputs):
                 for folder in ancestors(path):
                     if owners.get(folder, node) is not node:
-                        raise TaskError(f"the output {path} lies in {folder}, an output of {owners[folder].name}", _CLEARED)
+                        raise TaskError(
+                            f"the output {path} lies in {folder}, an output of {owners[folder].name}", _CLEARED
+                        )
                     self._context.nested_outputs |= folder in owners
                 for folder in ancestors(path):
                     folders.setdefault(folder, path)

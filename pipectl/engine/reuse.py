@@ -87,7 +87,9 @@ class Reuse:
         group, first = node.parent, node.position - node.position % LOOKUP_SIZE
         if first not in group.fetched:
             group.fetched.add(first)
-            self._fetched |= self._checkpoints.latest([near.name for near in group.children[first : first + LOOKUP_SIZE]])
+            self._fetched |= self._checkpoints.latest(
+                [near.name for near in group.children[first : first + LOOKUP_SIZE]]
+            )
         return self._fetched.pop(name, None)
 
     def _changes(self, task: Task, latest: Checkpoint | None) -> "list[str] | tuple[str, ...]":

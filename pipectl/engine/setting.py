@@ -10,6 +10,7 @@ from pipectl.core.problem import Problem, ProblemError, did_you_mean
 from pipectl.engine.request import Request
 from pipectl.graph.model import Graph
 from pipectl.graph.selection import Selection, required_params, select
+from pipectl.graph.targets import resolve_target
 from pipectl.graph.wiring import Wiring
 from pipectl.spec.config import load_config
 from pipectl.spec.load import load_spec
@@ -26,6 +27,7 @@ class Checked(NamedTuple):
     params: dict[str, Any]
     graph: Graph
     selection: Selection
+    forced: list[str]  # names of stages and tasks, and "path:" with an absolute output
 
 
 class Setting:
@@ -35,6 +37,7 @@ class Setting:
         self.request = request
         self.environ = dict(os.environ)
         self.today = request.today or date.today()
+        self.cwd = self.params_root = os.getcwd()
         self.key = os.path.basename(spec.file)
         try:
             self.config = load_config(self.spec, self.environ, request.config_file, request.profile)
@@ -56,7 +59,7 @@ class Setting:
 
     def bind(self) -> dict[str, Any]:
         given, environ = self.request.params, self.environ
-        return bind_params(self.spec, given, self.config, environ, given_root=os.getcwd(), today=self.today)
+        return bind_params(self.spec, given, self.config, environ, given_root=self.params_root, today=self.today)
 
     def wire(self, params: Mapping[str, Any]) -> Graph:
         return self.wiring.wire(self.spec, params)
@@ -83,10 +86,11 @@ class Setting:
         graph = self.wire(params)
         problems += graph.problems
         try:
-            selection = select(graph, [*request.targets, *request.printed], request.replaced, params, os.getcwd())
+            selection = select(graph, [*request.targets, *request.printed], request.replaced, params, self.cwd)
+            forced = [part or name for typed in request.force for name, part in resolve_target(graph, typed, self.cwd)]
         except ProblemError as error:
             return None, [*problems, *error.problems]
-        return Checked(params, graph, selection), problems
+        return Checked(params, graph, selection, forced), problems
 
     def _unknown_executor(self) -> list[Problem]:
         known = ["local", *self.config.executors]

@@ -31,7 +31,9 @@ class LocalExecutor:
         try:
             worker = self._idle_worker(batch.kind) or self._new_worker(batch.kind)
         except (OSError, ValueError) as error:
-            cause = f"{error.strerror}: {error.filename}".removesuffix(": None") if isinstance(error, OSError) else error
+            cause = (
+                f"{error.strerror}: {error.filename}".removesuffix(": None") if isinstance(error, OSError) else error
+            )
             failure = (ERROR, f"could not start a worker: {cause}", "")
             self._site.reactor.post(lambda: batch.ended(failure))
         else:

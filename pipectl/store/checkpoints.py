@@ -35,7 +35,9 @@ class Checkpoints:
         self._saved_layers: set[str] = set()
 
     def latest(self, tasks: Sequence[str]) -> dict[str, Checkpoint]:
-        statement = f"SELECT task, key, run, product FROM checkpoints WHERE spec = ? AND task IN (?{',?' * (len(tasks) - 1)})"
+        statement = (
+            f"SELECT task, key, run, product FROM checkpoints WHERE spec = ? AND task IN (?{',?' * (len(tasks) - 1)})"
+        )
         return {row[0]: row[1:] for row in self._database.query(statement, (self._spec, *tasks))}
 
     def earlier(self, task: str, key: bytes) -> tuple[Checkpoint, bytes] | None:

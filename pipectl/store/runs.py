@@ -116,7 +116,9 @@ class LiveRun:
                     summary = excluded.summary""",
                 (self.id, spec, pipeline, relative_root, time.time(), pack(request), pack(summary)),
             )
-            self.number, self.sitting = database.query("SELECT number, sitting FROM runs WHERE id = ?", (self.id,)).fetchone()
+            self.number, self.sitting = database.query(
+                "SELECT number, sitting FROM runs WHERE id = ?", (self.id,)
+            ).fetchone()
 
         database.commit(claim_row)
         return bool(self.number)
@@ -152,7 +154,9 @@ def _select(database: Database, condition: str, *arguments: object) -> list[Run]
             ).fetchone()
             status = CRASHED if status == RUNNING else status
         root = os.path.normpath(os.path.join(database.folder, os.fsdecode(root)))
-        runs.append(Run(number, run_id, spec, pipeline, root, status, sitting, started, ended, unpack(request), unpack(summary)))
+        runs.append(
+            Run(number, run_id, spec, pipeline, root, status, sitting, started, ended, unpack(request), unpack(summary))
+        )
     return runs
 
 

@@ -41,7 +41,9 @@ class Future:
         return self
 
     def _refuse(self, *_: object) -> NoReturn:
-        raise TypeError("a future has no value inside the generator; pass it to another call(...), which gets the value")
+        raise TypeError(
+            "a future has no value inside the generator; pass it to another call(...), which gets the value"
+        )
 
     __bool__ = __iter__ = __str__ = __eq__ = __lt__ = __gt__ = __le__ = __ge__ = __reduce__ = _refuse
     __add__ = __radd__ = __sub__ = __rsub__ = __mul__ = __rmul__ = __truediv__ = __len__ = _refuse

@@ -58,7 +58,9 @@ class ProjectImports:
         package.__spec__ = ModuleSpec(PROJECT_PACKAGE, None, is_package=True)
         plain_import = builtins.__import__
 
-        def choosing_import(name: str, globals: Any = None, locals: Any = None, fromlist: Any = (), level: int = 0) -> Any:
+        def choosing_import(
+            name: str, globals: Any = None, locals: Any = None, fromlist: Any = (), level: int = 0
+        ) -> Any:
             top = name.partition(".")[0]
             if not level and top in self._namesakes and globals:
                 importer = globals.get("__file__") or ""

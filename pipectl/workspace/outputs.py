@@ -74,14 +74,18 @@ class OutputKeeper:
         return os.path.join(os.path.dirname(full), f".pipectl-{self._run_id}-{aside}")
 
     def _find(self, full: str, aside: str) -> str | None:
-        if os.path.lexists(previous := f"{self._aside}/{aside}") or os.path.lexists(previous := self._beside(full, aside)):
+        if os.path.lexists(previous := f"{self._aside}/{aside}") or os.path.lexists(
+            previous := self._beside(full, aside)
+        ):
             return previous
         return None
 
     def _keep(self, source: str, kind: str, path: str) -> str:
         inside = [part for part in path.split("/") if part not in ("", "..")]
         for number in count(1):
-            folder = os.path.join(self._project.state, "kept", self._run_id + (f".{number}" if number > 1 else ""), kind)
+            folder = os.path.join(
+                self._project.state, "kept", self._run_id + (f".{number}" if number > 1 else ""), kind
+            )
             target = os.path.join(folder, *inside)
             with suppress(FileExistsError, NotADirectoryError):
                 os.makedirs(os.path.dirname(target), exist_ok=True)

@@ -1,0 +1,181 @@
+"""The engine's entry points. Each raises ProblemError, before anything runs, for a request that is at fault."""
+
+import sqlite3
+import time
+from collections.abc import Callable
+from contextlib import closing
+from itertools import islice
+
+from pipectl.core.events import Listener
+from pipectl.core.problem import Problem, ProblemError
+from pipectl.engine.context import Context
+from pipectl.engine.flow import Flow
+from pipectl.engine.journal import Journal
+from pipectl.engine.recovery import recover
+from pipectl.engine.repeat import has_same_params, repeated_setting, stored_request
+from pipectl.engine.request import Control, Request, RunResult
+from pipectl.engine.results import shown_params
+from pipectl.engine.setting import Checked, Setting
+from pipectl.engine.sitting import Sitting, opening_summary
+from pipectl.spec.model import Spec
+from pipectl.store.database import Database, is_damage, open_for_reading, open_for_writing, set_aside
+from pipectl.store.runs import RUNNING, UNFINISHED, LiveRun, Run, find_run, list_runs, new_run_id, read_history
+
+
+def run(
+    spec: Spec, request: Request, listener: Listener, control: Control, *, resume_if_unfinished: bool = False
+) -> RunResult:
+    setting = Setting(spec, request)
+    return _carry_out(setting, setting.check(), listener, control, None, resume_if_unfinished)
+
+
+def resume(spec: Spec, request: Request, listener: Listener, control: Control) -> RunResult | None:
+    """None if there is nothing to resume."""
+    place = Setting(spec, request)
+    with closing(_readable(place)) as database:
+        earlier = find_run(database, request.run_id) if request.run_id else _latest(database, place.key)
+    if request.run_id and (earlier is None or earlier.spec != place.key):
+        raise ProblemError(Problem(f"{place.key} has no run `{request.run_id}`", "`pipectl runs` lists them"))
+    if earlier and earlier.status == RUNNING:
+        raise _still_running(earlier.id)
+    if earlier is None or earlier.status not in UNFINISHED:
+        return None
+    setting = repeated_setting(spec, earlier, request, place.state_dir)
+    return _carry_out(setting, setting.check(), listener, control, earlier, False)
+
+
+def plan(spec: Spec, request: Request, listener: Listener) -> RunResult:
+    return _preview(Setting(spec, request), listener, accepting=False)
+
+
+def accept(spec: Spec, request: Request, listener: Listener) -> RunResult:
+    return _preview(Setting(spec, request), listener, accepting=True)
+
+
+def _carry_out(
+    setting: Setting, checked: Checked, listener: Listener, control: Control, earlier: Run | None, may_resume: bool
+) -> RunResult:
+    run_id = None
+    for is_last_try in (False, True):
+        sitting = None
+        try:
+            with closing(open_for_writing(setting.state_dir, _warning(listener))) as database:
+                if not _await_crashed_runs(database, listener, control):
+                    return _ended_early(setting, None, None, control.signals[0])
+                context = Context(setting, checked, database, listener)
+                request = stored_request(setting, checked, context.secrets)
+                if earlier is None and (latest := _latest(database, setting.key)) and latest.status in UNFINISHED:
+                    if may_resume and has_same_params(latest, request):
+                        earlier = latest
+                    else:
+                        listener.note(
+                            f"run {latest.id} did not finish; `pipectl resume --run {latest.id}` continues it"
+                        )
+                live = LiveRun(database, earlier.id if earlier else setting.request.run_id or new_run_id())
+                try:
+                    summary = opening_summary(context, checked)
+                    if not live.begin(setting.key, setting.spec.name, setting.spec.root, request, summary):
+                        raise _still_running(live.id)
+                    run_id = live.id
+                    context.begin(live.id, live.number, read_history(database, earlier, True) if earlier else None)
+                    sitting = Sitting(context, live, checked.forced, listener, control)
+                    listener.run_started(live.id, setting.spec.name, bool(earlier), _earlier_seconds(database, setting))
+                    result = sitting.run(checked, summary)
+                finally:
+                    live.release()
+                _trim_history(database, setting, listener)
+                return result
+        except (sqlite3.Error, OSError) as error:
+            if not is_damage(error):
+                return _ended_early(setting, run_id, _unwritable(setting, error), None)
+            listener.note(set_aside(setting.state_dir, error), True)
+            if is_last_try or earlier or (sitting and sitting.has_executed):
+                break
+    return _ended_early(setting, run_id, "the state turned out to be damaged; run again to rebuild it", None)
+
+
+def _preview(setting: Setting, listener: Listener, accepting: bool) -> RunResult:
+    from pipectl.engine.preview import Acceptor, Planner
+
+    checked, began = setting.check(), time.monotonic()
+    try:
+        database = open_for_writing(setting.state_dir, _warning(listener)) if accepting else _readable(setting)
+        with closing(database):
+            if accepting:
+                _await_crashed_runs(database, listener, Control())
+            context = Context(setting, checked, database, listener)
+            context.previewing = True
+            journal = Journal(listener, lambda records: None)
+            flow = Flow(context, journal, fail_fast=False)
+            tasks = (Acceptor if accepting else Planner)(context, flow, journal, checked.forced)
+            flow.begin(checked, setting.request.replaced)
+            while flow.ready or journal.records:
+                flow.drain(10_000)
+                if not flow.ready:
+                    tasks.record_shared()
+                journal.flush(database.commit if accepting else lambda: None)
+    except (sqlite3.Error, OSError) as error:
+        return _ended_early(setting, None, _unwritable(setting, error), None)
+    return _ended_early(setting, None, None, None)._replace(
+        status="succeeded",
+        params=shown_params(context, checked),
+        counts=journal.counts(),
+        seconds=time.monotonic() - began,
+    )
+
+
+def _readable(setting: Setting) -> Database:
+    try:
+        return open_for_reading(setting.state_dir)
+    except (sqlite3.Error, OSError) as error:
+        raise ProblemError(Problem(_unwritable(setting, error))) from None
+
+
+def _latest(database: Database, spec: str) -> Run | None:
+    return next((run for run in list_runs(database, spec) if run.status != RUNNING), None)
+
+
+def _earlier_seconds(database: Database, setting: Setting) -> dict[str, float]:
+    runs = list(islice(list_runs(database, setting.key), 4))
+    return {stage: mean for run in reversed(runs) for stage, mean in run.summary.get("stage_seconds", {}).items()}
+
+
+def _await_crashed_runs(database: Database, listener: Listener, control: Control) -> bool:
+    """False if a signal came first."""
+    told = False
+    while lingering := recover(database, _warning(listener)):
+        if control.signals:
+            return False
+        if not told:
+            told = True
+            listener.note(f"waiting for the tasks of the crashed run {lingering[0].id} to end")
+        time.sleep(0.02)
+    return True
+
+
+def _trim_history(database: Database, setting: Setting, listener: Listener) -> None:
+    if setting.config.keep_runs:
+        from pipectl.store.cleanup import trim_history
+
+        try:
+            trim_history(database, setting.key, setting.config.keep_runs)
+        except (sqlite3.Error, OSError) as error:
+            listener.note(f"old runs could not be dropped: {error}", True)
+
+
+def _warning(listener: Listener) -> Callable[[str], None]:
+    return lambda text: listener.note(text, True)
+
+
+def _still_running(run_id: str) -> ProblemError:
+    return ProblemError(Problem(f"run {run_id} is still running", "wait for it, or watch it with `pipectl status`"))
+
+
+def _unwritable(setting: Setting, error: BaseException) -> str:
+    cause = f"{error.strerror}: {error.filename}".removesuffix(": None") if isinstance(error, OSError) else error
+    return f"the state in {setting.state_dir} cannot be used ({cause}); check space and permissions, or use --state-dir"
+
+
+def _ended_early(setting: Setting, run_id: str | None, error: str | None, signal: int | None) -> RunResult:
+    status = "cancelled" if signal else "failed"
+    return RunResult(run_id, setting.spec.name, status, {}, False, None, {}, {}, 0.0, error, signal, {}.__getitem__)
