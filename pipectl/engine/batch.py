@@ -37,7 +37,7 @@ class Batch:
         self.demand = demand
         self.executor = executor
         self.kind = tasks[0].kind
-        self.cpus = demand[1]
+        self.cpus = demand[1] if tasks[0].settings.wait and not tasks[0].node.parent.loose else 0
         self.jobs = [task.job for task in tasks]
         self.expected_seconds = blueprint.seconds / max(blueprint.timed, 1) * len(tasks)
         self.claim: int | None = None  # for those of its tasks that have no files

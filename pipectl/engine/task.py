@@ -97,7 +97,8 @@ class Task(Recipe):
         settings = self.settings
         self.reusable = bool(stage.inputs and stage.outputs) if settings.cache is None else bool(settings.cache)
         if settings.cpus > 1:
-            names.cpus = min(settings.cpus, context.setting.jobs)
+            local = (settings.executor or self.node.scope.executor) == "local"
+            names.cpus = min(settings.cpus, context.setting.jobs) if local else settings.cpus
         if settings.cwd:
             names.move_to(os.path.normpath(os.path.join(names.root, settings.cwd)))
             self.add(context, "cwd", settings.cwd)

@@ -38,7 +38,7 @@ class Batch(Protocol):
     kind: WorkerKind
     jobs: list[Any]
     expected_seconds: float
-    cpus: int
+    cpus: int  # none in the background
 
     # What a worker on another machine must have to do the same as one here.
     @property
