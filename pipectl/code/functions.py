@@ -3,7 +3,7 @@
 import ast
 import os
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import cache
 from typing import NamedTuple
 
@@ -75,7 +75,8 @@ class _Module:
 class Finder:
     """Looks functions up, reading each folder and file once."""
 
-    def __init__(self) -> None:
+    def __init__(self, folders: Iterable[str] = ()) -> None:
+        self._path = [*folders, *sys.path[0 if sys.flags.safe_path else 1 :]]
         self.forget()
 
     def forget(self) -> None:
@@ -143,7 +144,7 @@ class Finder:
         top, _, rest = module.partition(".")
         if is_built_in(module):
             return _Module(module, None)
-        location = self._locate([root, *sys.path[0 if sys.flags.safe_path else 1 :]], module)
+        location = self._locate([root, *self._path], module)
         if not location and top.isidentifier() and (hooked := _ask_import_hooks(top)):
             location = self._locate(list(hooked.folders), rest) if rest else hooked
         return _Module(module, location) if location and location.file else None

@@ -49,6 +49,8 @@ class Flow:
         context = self._context
         scope = Scope(checked.graph, checked.params, context.setting.executor)
         scope.whole = checked.selection.whole
+        if folders := context.setting.request.import_folders:
+            scope.env = {"PYTHONPATH": ":".join(filter(None, [*folders, context.environ.get("PYTHONPATH")]))}
         open_scope(context, scope, checked.selection, self.root)
         for typed, data in replaced.items():
             if node := scope.nodes.get(stage_named(scope.spec, typed) or ""):

@@ -16,6 +16,7 @@ class Request(NamedTuple):
     jobs: int | None = None
     executor: str | None = None
     modules: Sequence[str] = ()
+    import_folders: Sequence[str] = ()  # absolute; where modules are found after the spec's folder
     config_file: str | None = None
     profile: str | None = None
     state_dir: str | None = None

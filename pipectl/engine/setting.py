@@ -32,7 +32,7 @@ class Checked(NamedTuple):
 
 class Setting:
     def __init__(self, spec: Spec, request: Request) -> None:
-        self.finder = Finder()
+        self.finder = Finder(request.import_folders)
         self.spec = load_spec(spec.file, self.finder, request.modules) if request.modules else spec
         self.request = request
         self.environ = dict(os.environ)
