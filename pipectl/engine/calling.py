@@ -24,9 +24,9 @@ def open_pipeline(context: Context, task: Task) -> Group:
     try:
         graph, params = _wired(context, task)
         selection = _selected(node, graph, params)
-        if problems := [*graph.problems, *required_params(graph, selection, params)]:
-            if not all(problem.warning for problem in problems):
-                raise ProblemError(*(problem for problem in problems if not problem.warning))
+        problems = [*graph.problems, *required_params(graph, selection, params)]
+        if errors := [problem for problem in problems if not problem.warning]:
+            raise ProblemError(*errors)
     except ProblemError as error:
         problem = error.problems[0]
         place = f"{problem.file}:{problem.line}: " if problem.file and problem.line else ""

@@ -1,4 +1,4 @@
-"""Decides for each task whether an earlier result will do. A run, a plan and `accept` differ only in what else they do."""
+"""Decides whether an earlier result will do. A run, a plan and `accept` differ only in what they do if not."""
 
 from collections.abc import Sequence
 from typing import TYPE_CHECKING

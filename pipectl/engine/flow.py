@@ -1,6 +1,5 @@
 """Moves through the graph: which nodes are ready, what each opens into, and what follows when one finishes."""
 
-import time
 from collections import deque
 from collections.abc import Mapping, Sequence
 from typing import Any, Protocol

@@ -48,9 +48,10 @@ def gate(context: Context, node: Node) -> Verdict | None:
             if status == FAILED:
                 handles |= edge.on == "failure"
                 node.spared = max(node.spared, FAILING_FAST)
-        elif source and status not in SUCCEEDED and status and not edge.guess and (edge.twin or not is_final):
-            if verdict := _after(context, node, source, edge):
-                verdicts.append(verdict)
+        elif not (source and status) or status in SUCCEEDED or edge.guess or (is_final and not edge.twin):
+            continue
+        elif verdict := _after(context, node, source, edge):
+            verdicts.append(verdict)
     if awaited and not handles:
         verdicts.append((SKIPPED, f"{', '.join(awaited[:3])} did not fail"))
     return min(verdicts, key=lambda verdict: _PRECEDENCE[verdict[0]]) if verdicts else None

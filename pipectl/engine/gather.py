@@ -33,7 +33,8 @@ def status_of(node: Node, children: Sequence[Node], is_loop: bool) -> str:
 def gather(context: Context, node: Node, done: Sequence[Node]) -> None:
     """Outputs, metrics and the stand-in result, from the children that succeeded."""
     root = node.step.stage.root
-    paths, digests = PathList(), []
+    paths = PathList()
+    digests: list[str] = []
     named: dict[str, list[str]] = {}
     metrics: Counter[str] = Counter()
     has_nonce = False

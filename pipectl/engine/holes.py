@@ -27,10 +27,9 @@ def holes_of(expression: Expression, spec: Spec) -> Iterator[Hole]:
     refs, path = expression.refs, expression.path
     if all(ref[0] in ("inputs", "outputs") for ref in refs):
         return  # the lists of paths are in the recipe already
-    if path and path[0] == "params" and len(path) > 1 and path[1] in spec.params:
-        if len(path) == 2 or not _is_ordinary(path, spec):
-            yield from param_holes(path[1], spec)
-            return
+    if path and len(path) == 2 and path[0] == "params" and path[1] in spec.params:
+        yield from param_holes(path[1], spec)
+        return
     if stage := whole_value(expression, spec):
         yield value_hole(stage)
         return

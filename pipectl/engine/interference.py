@@ -1,4 +1,4 @@
-"""Notices an input or code that changed while a task ran, so that its result is not taken for that of either version."""
+"""Notices an input or code that changed while a task ran, so that its result passes for neither version's."""
 
 import os
 

@@ -77,6 +77,6 @@ def _content(item: Any) -> str:
         return ",".join([f"{name}={_content(entry)}" for name, entry in item.items()])
     if isinstance(item, list | tuple):
         return ",".join(map(_content, item))
-    if item is None or isinstance(item, Opaque | int) and not isinstance(item, bool):
+    if item is None or (isinstance(item, Opaque | int) and not isinstance(item, bool)):
         return spell(item)
     return to_text(item)

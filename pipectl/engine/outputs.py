@@ -85,7 +85,7 @@ class Outputs:
 
     def _name_aside(self, path: str, outputs: tuple[str, ...]) -> str | None:
         if (
-            1 < len(outputs)
+            len(outputs) > 1
             and self._context.nested_outputs
             and any(holds(other, path) for other in outputs if other != path)
         ):

@@ -64,13 +64,12 @@ class Overlap:
             inside = [owned for owned in context.owners if holds(path, owned)] if path in context.folders else ()
             for owned in (path, *ancestors(path), *inside):
                 maker = context.owners.get(owned)
-                made = maker and maker.digests and how_made(context.database, owned)
-                if maker and made and made[2] not in (0, context.run_number) and made[0] not in maker.digests:
-                    if context.digests.of(owned, False, patient=True) not in maker.digests:
-                        message = (
-                            f"run {self._id(made[2])} has replaced {owned} since {maker.name} made it for this run"
-                        )
-                        raise TaskError(message, "run again, or give each set of parameters outputs of its own")
+                if not (maker and maker.digests and (made := how_made(context.database, owned))):
+                    continue
+                by_other = made[2] not in (0, context.run_number) and made[0] not in maker.digests
+                if by_other and context.digests.of(owned, False, patient=True) not in maker.digests:
+                    message = f"run {self._id(made[2])} has replaced {owned} since {maker.name} made it for this run"
+                    raise TaskError(message, "run again, or give each set of parameters outputs of its own")
 
     def _id(self, number: int) -> str:
         run = find_run(self._context.database, number)

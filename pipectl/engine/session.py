@@ -176,6 +176,10 @@ def _unwritable(setting: Setting, error: BaseException) -> str:
     return f"the state in {setting.state_dir} cannot be used ({cause}); check space and permissions, or use --state-dir"
 
 
+def _no_value(stage: str | None) -> None:
+    raise KeyError(stage)
+
+
 def _ended_early(setting: Setting, run_id: str | None, error: str | None, signal: int | None) -> RunResult:
     status = "cancelled" if signal else "failed"
-    return RunResult(run_id, setting.spec.name, status, {}, False, None, {}, {}, 0.0, error, signal, {}.__getitem__)
+    return RunResult(run_id, setting.spec.name, status, {}, False, None, {}, {}, 0.0, error, signal, _no_value)

@@ -71,7 +71,7 @@ class Batch(Protocol):
         """No job after the current one will ever start."""
 
     def ended(self, failure: "Failure | None" = None) -> None:
-        """The last report: nothing of the batch is running. `failure` befell the current job; the rest never started."""
+        """The last report: none of the batch is running. `failure` befell the current job; the rest never started."""
 
 
 class Executor(Protocol):

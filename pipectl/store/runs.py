@@ -111,7 +111,8 @@ class LiveRun:
                 fcntl.flock(self._locks[-1], fcntl.LOCK_EX)
             relative_root = os.fsencode(os.path.relpath(root, database.folder))
             database.query(
-                """INSERT INTO runs VALUES (NULL, ?, ?, ?, ?, 'running', 1, ?, NULL, ?, ?, NULL) ON CONFLICT (id) DO UPDATE
+                """INSERT INTO runs VALUES (NULL, ?, ?, ?, ?, 'running', 1, ?, NULL, ?, ?, NULL)
+                ON CONFLICT (id) DO UPDATE
                 SET status = 'running', sitting = sitting + 1, ended = NULL, live = NULL, root = excluded.root,
                     summary = excluded.summary""",
                 (self.id, spec, pipeline, relative_root, time.time(), pack(request), pack(summary)),
