@@ -68,9 +68,11 @@ class ScriptSearch:
             elif re.fullmatch(r"-\w*c", previous) and kind in _SHELLS:
                 self._add_shell_text(word)
                 return
-            elif (python and (previous == "-c" or word == "-")) or (
-                word[:1] != "-" and previous not in _PYTHON_OPTIONS_WITH_VALUE and self._add(word, kind, python)
-            ):
+            elif python and (previous == "-c" or word == "-"):
+                return
+            elif word[:1] == "-" or previous in _PYTHON_OPTIONS_WITH_VALUE:
+                continue
+            elif self._add(word, kind, python):
                 return
 
     def _add(self, word: str, kind: str, python: str | None, executed: bool = False) -> bool:
