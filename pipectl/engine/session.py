@@ -4,7 +4,6 @@ import sqlite3
 import time
 from collections.abc import Callable
 from contextlib import closing
-from itertools import islice
 
 from pipectl.core.events import Listener
 from pipectl.core.problem import Problem, ProblemError
@@ -16,10 +15,10 @@ from pipectl.engine.repeat import has_same_params, repeated_setting, stored_requ
 from pipectl.engine.request import Control, Request, RunResult
 from pipectl.engine.results import shown_params
 from pipectl.engine.setting import Checked, Setting
-from pipectl.engine.sitting import Sitting, opening_summary
+from pipectl.engine.sitting import Sitting, earlier_seconds, opening_summary
 from pipectl.spec.model import Spec
 from pipectl.store.database import Database, is_damage, open_for_reading, open_for_writing, set_aside
-from pipectl.store.runs import RUNNING, UNFINISHED, LiveRun, Run, find_run, list_runs, new_run_id, read_history
+from pipectl.store.runs import RUNNING, UNFINISHED, LiveRun, Run, find_run, latest_ended, new_run_id, read_history
 
 
 def run(
@@ -33,7 +32,7 @@ def resume(spec: Spec, request: Request, listener: Listener, control: Control) -
     """None if there is nothing to resume."""
     place = Setting(spec, request)
     with closing(_readable(place)) as database:
-        earlier = find_run(database, request.run_id) if request.run_id else _latest(database, place.key)
+        earlier = find_run(database, request.run_id) if request.run_id else _unfinished(database, place.key)
     if request.run_id and (earlier is None or earlier.spec != place.key):
         raise ProblemError(Problem(f"{place.key} has no run `{request.run_id}`", "`pipectl runs` lists them"))
     if earlier and earlier.status == RUNNING:
@@ -64,7 +63,7 @@ def _carry_out(
                     return _ended_early(setting, None, None, control.signals[0])
                 context = Context(setting, checked, database, listener)
                 request = stored_request(setting, checked, context.secrets)
-                if earlier is None and (latest := _latest(database, setting.key)) and latest.status in UNFINISHED:
+                if earlier is None and (latest := _unfinished(database, setting.key)):
                     if may_resume and has_same_params(latest, request):
                         earlier = latest
                     else:
@@ -79,7 +78,7 @@ def _carry_out(
                     run_id = live.id
                     context.begin(live.id, live.number, read_history(database, earlier, True) if earlier else None)
                     sitting = Sitting(context, live, checked.forced, listener, control)
-                    listener.run_started(live.id, setting.spec.name, bool(earlier), _earlier_seconds(database, setting))
+                    listener.run_started(live.id, setting.spec.name, bool(earlier), earlier_seconds(context))
                     result = sitting.run(checked, summary)
                 finally:
                     live.release()
@@ -131,13 +130,10 @@ def _readable(setting: Setting) -> Database:
         raise ProblemError(Problem(_unwritable(setting, error))) from None
 
 
-def _latest(database: Database, spec: str) -> Run | None:
-    return next((run for run in list_runs(database, spec) if run.status != RUNNING), None)
-
-
-def _earlier_seconds(database: Database, setting: Setting) -> dict[str, float]:
-    runs = list(islice(list_runs(database, setting.key), 4))
-    return {stage: mean for run in reversed(runs) for stage, mean in run.summary.get("stage_seconds", {}).items()}
+def _unfinished(database: Database, spec: str) -> Run | None:
+    """The latest run, if it did not finish."""
+    latest = latest_ended(database, spec)
+    return find_run(database, latest[0]) if latest and latest[1] in UNFINISHED else None
 
 
 def _await_crashed_runs(database: Database, listener: Listener, control: Control) -> bool:

@@ -21,6 +21,7 @@ from pipectl.engine.values import Lost, Value
 from pipectl.executors.base import Site
 from pipectl.executors.reactor import Reactor
 from pipectl.graph.model import Step
+from pipectl.store.database import pack, unpack
 from pipectl.store.runs import LiveRun
 
 _LARGEST_KEPT_VALUE = 1 << 20  # characters of a result that a run's summary holds
@@ -78,6 +79,9 @@ class Sitting:
         counts, status = self._journal.counts(), self._status()
         kept = {name: _bounded(value) for name, value in shown_values.items()}
         summary = summary | self._journal.progress() | {"counts": counts, "error": self._error}
+        if summary["stage_seconds"]:
+            seconds = earlier_seconds(context) | summary["stage_seconds"]
+            context.database.cache[f"seconds {context.setting.key}"] = pack(seconds)
         self._live.end(status, summary | {"has_value": None in kept, "value": kept.pop(None, None), "values": kept})
         return RunResult(
             run=context.run_id,
@@ -137,6 +141,12 @@ class Sitting:
         self._loop.run()
         self._loop.flush()
         return True
+
+
+def earlier_seconds(context: Context) -> dict[str, float]:
+    """Each stage's mean time for a task, as of the last run in which one ran."""
+    stored = context.database.cache.get(f"seconds {context.setting.key}")
+    return unpack(stored) if stored else {}
 
 
 def opening_summary(context: Context, checked: Checked) -> dict[str, Any]:

@@ -44,6 +44,19 @@ def list_runs(database: Database, spec: str) -> Iterator[Run]:
         before = page[-1].number
 
 
+def latest_ended(database: Database, spec: str) -> tuple[str, str] | None:
+    """The ID and status of the last run to start that is not live. It reads no summary, which may be large."""
+    before = 1 << 62
+    statement = "SELECT number, id, status FROM runs WHERE spec = ? AND number < ? ORDER BY number DESC LIMIT 1"
+    while row := database.query(statement, (spec, before)).fetchone():
+        before, run_id, status = row
+        if status == RUNNING:
+            status = _select(database, "number = ?", before)[0].status
+        if status != RUNNING:
+            return run_id, status
+    return None
+
+
 def find_run(database: Database, run: str | int) -> Run | None:
     return next(iter(_select(database, "number = ?" if isinstance(run, int) else "id = ?", run)), None)
 
