@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 from pipectl.core.events import FAILED, SUCCEEDED, Record
 from pipectl.store.database import Database
-from pipectl.store.history import HistoryReader
+from pipectl.store.history import final_records
 from pipectl.store.runs import Run
 from pipectl.views.excerpts import log_excerpts
 from pipectl.views.overview import as_text, run_facts, run_seconds
@@ -20,7 +20,7 @@ _IN_ATTRIBUTE = re.compile('[&<>"\x00-\x1f\ud800-\udfff\ufffe\uffff]')
 
 def junit_report(database: Database, run: Run) -> Iterator[str]:
     facts = run_facts(database, run)
-    records = [record for record in HistoryReader(database, run) if record.listed]
+    records = [record for record in final_records(database, run) if record.listed]
     logs, _ = log_excerpts(database, run, records)
     counts = Counter(record.status for record in records)
     # A run that did not succeed must not look green, though none of its tasks failed.

@@ -8,7 +8,7 @@ from typing import Any
 
 from pipectl.core.events import Record
 from pipectl.store.database import Database
-from pipectl.store.history import HistoryReader
+from pipectl.store.history import HistoryReader, final_records
 from pipectl.store.runs import RUNNING, Run, find_run, read_live
 from pipectl.store.task_logs import Log, RunLogs
 from pipectl.views.annotations import defuse, wants_annotations
@@ -32,7 +32,7 @@ class LogSource:
         self.run = run
         self._database = database
         self._wanted = wanted
-        self._history = HistoryReader(database, run)
+        self._history = HistoryReader(database, run) if run.status == RUNNING else final_records(database, run)
 
     def poll(self) -> Iterator[tuple[str, str, Log]]:
         """The name, status and log of each task that has finished since the last poll, then of those that run."""
@@ -74,7 +74,7 @@ class LogPrinter:
         self.printed = False
         self.earlier_runs: dict[str, None] = {}
         self._wanted = wanted
-        self._offsets: dict[str, int] = {}  # of the logs that may still grow
+        self._offsets: dict[str, int] = {}  # how much of each file has been printed
         self._paint = painter(sys.stdout)
         self._annotates = wants_annotations()
         self._exact = not (self._annotates or sys.stdout.isatty())
@@ -94,7 +94,7 @@ class LogPrinter:
     def _copy(self, name: str, path: str, growing: bool) -> None:
         exact = self._exact and name == self._wanted
         write: Callable[[bytes], object] = sys.stdout.buffer.write if exact else lambda data: self._lines(name, data)
-        offset = self._offsets.pop(name, 0)
+        offset = self._offsets.get(path, 0)
         with open(path, "rb", buffering=0) as file:
             file.seek(offset)
             while data := file.read(_PIECE):
@@ -107,8 +107,7 @@ class LogPrinter:
                     self.printed = True
                 if not full:
                     break
-        if growing:
-            self._offsets[name] = offset
+        self._offsets[path] = offset
 
     def _lines(self, name: str, data: bytes) -> None:
         text = clean_output(data.decode(errors="replace").removesuffix("\n"))

@@ -9,7 +9,7 @@ from html import escape
 
 from pipectl.core.events import SUCCEEDED, Record
 from pipectl.store.database import Database
-from pipectl.store.history import HistoryReader
+from pipectl.store.history import final_records
 from pipectl.store.runs import RUNNING, Run
 from pipectl.views.excerpts import log_excerpts
 from pipectl.views.overview import as_text, finite, overview
@@ -61,7 +61,7 @@ def _records(database: Database, run: Run) -> tuple[list[Record], int]:
     """Those that the page lists, and how many it leaves out."""
     records = []
     counts = [0, 0]
-    for record in HistoryReader(database, run):
+    for record in final_records(database, run):
         if record.listed:
             counts[kind := record.status in SUCCEEDED] += 1
             if counts[kind] <= MOST_TASKS:

@@ -8,7 +8,7 @@ from typing import Any
 
 from pipectl.core.events import CACHED, FAILED, Activity, Record
 from pipectl.store.database import Database
-from pipectl.store.history import HistoryReader
+from pipectl.store.history import final_records
 from pipectl.store.runs import CRASHED, RUNNING, Run
 from pipectl.views.documents import run_document, task_entry
 from pipectl.views.overview import as_text, join_called, run_facts, run_seconds
@@ -26,7 +26,7 @@ def status_document(database: Database, run: Run) -> dict[str, Any]:
     running = _running(facts) if run.status == RUNNING else {}
 
     def finished() -> Iterator[Record]:
-        for record in HistoryReader(database, run):
+        for record in final_records(database, run):
             running.pop(record.name, None)
             yield record
 
@@ -73,7 +73,7 @@ def _gather(
     told: dict[str, list[Record]] = {}
     for name, count in facts["expected"].items():
         tally[name].expected = count
-    for record in HistoryReader(database, run):
+    for record in final_records(database, run):
         name, stage_name, status, _, attempts, started, seconds, _, _, listed = record
         if running:
             running.pop(name, None)

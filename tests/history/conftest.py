@@ -10,7 +10,7 @@ size = 2
 broken = false
 
 [stages.fetch]
-run = "echo fetching ${{ params.size }}; seq ${{ params.size }} > rows; echo rows=${{ params.size }} >> $PIPECTL_REPORT"
+run = 'echo fetching ${{ params.size }}; seq ${{ params.size }} > rows; echo rows=$(tail -1 rows) >> "$PIPECTL_REPORT"'
 outputs = ["rows"]
 cache = true
 

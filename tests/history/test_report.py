@@ -1,3 +1,4 @@
+import os
 import shutil
 from xml.etree import ElementTree
 
@@ -10,7 +11,8 @@ def browser():
     with sync_api.sync_playwright() as playwright:
         try:
             browser = playwright.chromium.launch(
-                executable_path=shutil.which("chromium") or shutil.which("google-chrome")
+                executable_path=shutil.which("chromium") or shutil.which("google-chrome"),
+                chromium_sandbox=os.geteuid() != 0,
             )
         except sync_api.Error:
             pytest.skip("Chromium is not installed")
