@@ -13,7 +13,7 @@ from pipectl.store.runs import CRASHED, RUNNING, Run
 from pipectl.views.documents import run_document, task_entry
 from pipectl.views.overview import as_text, join_called, run_facts, run_seconds
 from pipectl.views.runs import RUN_STYLES, ago, run_times
-from pipectl.views.table import Cell, assignments, columns, shortened
+from pipectl.views.table import Cell, assignments, brief, columns, shortened
 from pipectl.views.tally import MOST_ITEMS, StageTally, Tally, counted
 from pipectl.views.terminal import BOLD, DIM, RED, Paint, clean_output, duration, one_line, plural
 
@@ -129,7 +129,7 @@ def _stage_rows(
 
 def _task_row(record: Record) -> list[Cell]:
     executed = record.attempts and record.status != CACHED
-    details = [record.error.partition("\n")[0]] if record.error else list(record.reasons)
+    details = [record.error.partition("\n")[0]] if record.error else list(map(brief, record.reasons))
     if executed and record.attempts > 1:
         details.append(plural(record.attempts, "attempt"))
     if record.metrics:

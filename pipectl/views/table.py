@@ -50,9 +50,18 @@ def shortened(text: str, most: int) -> str:
     return text if len(text) <= most else f"{text[: most - 1]}…"
 
 
+def brief(reason: str) -> str:
+    """Why a stage runs every time is for `plan` to explain. In an overview it would drown the rest."""
+    return reason.partition(":")[0] if reason.startswith("runs every time:") else reason
+
+
 def assignments(values: Mapping[str, object], longest: int = 60) -> str:
     """Parameters or metrics, as in `country=Sweden rows=8`."""
-    return " ".join(f"{name}={shortened(_plain(value), longest)}" for name, value in values.items())
+    return " ".join(f"{name}={_ends(_plain(value), longest)}" for name, value in values.items())
+
+
+def _ends(text: str, most: int) -> str:
+    return text if len(text) <= most else f"{text[: most // 3]}…{text[most // 3 + 1 - most :]}"
 
 
 def _plain(value: object) -> str:
