@@ -1,7 +1,7 @@
 """Who starts next. It has no clock, disk or process: work goes in, and comes out when there is room for it."""
 
 import heapq
-from collections import defaultdict
+from collections import defaultdict, deque
 from collections.abc import Callable, Iterator, Mapping
 from itertools import count
 from typing import Generic, TypeVar
@@ -16,7 +16,8 @@ class SlotQueue(Generic[Work]):
         self.capacities: dict[str, float] = {}
         self._batch_limit = batch_limit
         self._batch_together = batch_together
-        self._waiting: dict[Demand, list[tuple[Rank, int, Work]]] = defaultdict(list)
+        self._waiting: dict[Demand, list[tuple[Rank, int, deque[Work]]]] = defaultdict(list)
+        self._latest: tuple[Rank, Demand, deque[Work]] | None = None  # a loop's items join one line, not the heap
         self._slots_used: dict[str, int] = defaultdict(int)
         self._resources_used: dict[str, float] = defaultdict(float)
         self._arrival = count()
@@ -25,23 +26,34 @@ class SlotQueue(Generic[Work]):
         return bool(self._waiting)
 
     def add(self, work: Work, rank: Rank, demand: Demand) -> None:
-        heapq.heappush(self._waiting[demand], (rank, next(self._arrival), work))
+        latest = self._latest
+        if latest and latest[0] is rank and latest[1] is demand and latest[2]:
+            latest[2].append(work)
+        else:
+            self._latest = rank, demand, deque([work])
+            heapq.heappush(self._waiting[demand], (rank, next(self._arrival), self._latest[2]))
 
     def clear(self) -> list[Work]:
-        waiting, self._waiting = self._waiting, defaultdict(list)
-        return [work for heap in waiting.values() for _, _, work in sorted(heap)]
+        waiting, self._waiting, self._latest = self._waiting, defaultdict(list), None
+        return [work for heap in waiting.values() for _, _, line in sorted(heap) for work in line]
 
     def take(self, slots: Mapping[str, int]) -> Iterator[tuple[Demand, list[Work]]]:
         """Batches that fit now, best first. Each holds its demand until `release`."""
         while demand := self._next(slots):
             self._hold(demand, 1)
             heap = self._waiting[demand]
-            fair_share = -(-len(heap) // slots[demand[0]])
-            batch = [first := heapq.heappop(heap)[2]]
+            line = heap[0][2]
+            fair_share = -(-(len(line) + len(heap) - 1) // slots[demand[0]])
+            batch = [first := line.popleft()]
             for _ in range(min(self._batch_limit(first), fair_share) - 1):
-                if not self._batch_together(first, heap[0][2]):
+                if not line:
+                    heapq.heappop(heap)
+                    line = heap[0][2]
+                if not self._batch_together(first, line[0]):
                     break
-                batch.append(heapq.heappop(heap)[2])
+                batch.append(line.popleft())
+            if not line:
+                heapq.heappop(heap)
             if not heap:
                 del self._waiting[demand]
             yield demand, batch

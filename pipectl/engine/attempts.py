@@ -73,7 +73,7 @@ class Attempts(Decider):
         make_job(task, futures)
         for value in task.taken:
             if type(value) is Shared:
-                value.used = True
+                self.use_shared(value)
         if task.blueprint.uses_scripts:
             for layer in task.layers:
                 if layer.code and layer.code not in self._fresh_bytecode:
@@ -232,7 +232,10 @@ class Attempts(Decider):
         lines = last_lines(log, log_start) if log and log_start is not None and not detail else ()
         traceback = context.secrets.mask(detail) or None
         node.tolerated = settings.allow_failure
-        report = FailureReport(node.name, error, self._shown_command(task), traceback, lines, log, False, "", None)
+        shown = context.secrets.mask(error)
+        report = FailureReport(node.name, shown, self._shown_command(task), traceback, lines, log, False, "", None)
+        if error.startswith("the command exited") and (said := [line.strip() for line in lines if line.strip()]):
+            error += f": {said[-1][:200]}"  # an alert has nothing else to quote
         self.flow.fail(node, error, report, reasons=task.reasons, started=started, seconds=seconds)
 
     def _shown_command(self, task: Task) -> str | None:

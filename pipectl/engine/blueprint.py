@@ -1,9 +1,10 @@
 """What all the tasks of one stage have in common, worked out once."""
 
-from typing import TYPE_CHECKING
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
 
 from pipectl.code.functions import Function
-from pipectl.engine.holes import ITEM_HOLE, Hole, holes_of, param_holes, result_hole, value_hole
+from pipectl.engine.holes import ITEM_HOLE, Hole, holes_of, param_holes, result_hole, value_hole, whole_value
 from pipectl.engine.node import Scope
 from pipectl.engine.paths import DeclaredPaths
 from pipectl.engine.recipe import Recipe
@@ -13,9 +14,17 @@ from pipectl.graph.outline import stage_named
 from pipectl.lang.expression import Expression
 
 if TYPE_CHECKING:
+    from pipectl.core.slots import Demand, Rank
+    from pipectl.engine.names import Names
+    from pipectl.executors.base import Executor, WorkerKind
     from pipectl.lang.template import Template
 
+# The name of a function's argument, and what gives its value.
+Argument = tuple[str, Callable[["Names"], Any]]
+
 _OF_THE_TASK = ("item", "inputs", "outputs", "task")
+
+_ALWAYS_THERE = ("item", "params", "inputs", "outputs")
 
 
 class Action:
@@ -23,9 +32,9 @@ class Action:
 
     # A loop's items share these, which the first of them works out.
     layer: Recipe | None = None
-    layer_taken: list[Value]
     arguments: bytes | None = None
     arguments_taken: list[Value]
+    own_arguments: "list[Argument]"
 
     def __init__(self, scope: Scope, step: Step, function: Function | None, fills: tuple[Fill, ...]) -> None:
         stage, spec = step.stage, scope.spec
@@ -33,6 +42,7 @@ class Action:
         self.fills = fills
         self.twins = {edge.source for edge in step.edges if edge.twin} if stage.follows else ()
         self.moves = "cwd" in stage.computed  # which changes how paths are spelled
+        self.has_one_code = "python" not in stage.computed and "PYTHONPATH" not in stage.env
         self.common: list[Hole] = []
         self.own: list[Hole] = []  # those that differ from item to item
         self.written: dict[str, str] = {}  # the parts that are plain from the spec
@@ -59,7 +69,7 @@ class Action:
                 self.common += param_holes(name, spec)
             else:
                 self.written[f"argument {argument}"] = f"{kind} {name}"
-        for edge in step.edges:
+        for edge in sorted(step.edges) if len(step.edges) > 1 else step.edges:  # their order is not stable
             if edge.result:
                 (self.own if edge.twin else self.common).append(result_hole(edge.source))
 
@@ -80,6 +90,9 @@ class Blueprint:
     loose = False  # it has `wait = false`
     announced = deferred = False  # in a plan: what it writes is in the context's `unknown_paths`; in `unopened`
     item_values: list[Value] | tuple[()] = ()  # the handles that its items may hold
+    # Unless they are computed for each task.
+    kind: "WorkerKind | None" = None
+    placement: "tuple[Executor, Rank, Demand] | None" = None
     # For choosing the size of a batch.
     timed = 0
     seconds = 0.0
@@ -95,8 +108,12 @@ class Blueprint:
         self.action = None
         if stage.kind != "call" or step.function:
             self.action = Action(scope, step, step.function, step.fills)
-        templates = (stage.inputs, stage.outputs, stage.command, *stage.args.values(), *stage.env.values())
-        self.has_expressions = bool(stage.computed) or any(template and template.expressions for template in templates)
+        arguments = [template for template in stage.args.values() if not whole_value(template.only, scope.spec)]
+        self.needs_all_names = bool(stage.computed or stage.params)
+        for template in (stage.inputs, stage.outputs, stage.command, *arguments, *stage.env.values()):
+            for expression in template.expressions if template else ():
+                if not (expression.path and expression.path[0] in _ALWAYS_THERE):
+                    self.needs_all_names = True
 
     def forget_values(self) -> None:
         """One of the values that its items share is being made again."""

@@ -37,7 +37,8 @@ class Decider:
         self._force_all = context.setting.request.force_all
         self._forced = forced
         self._first_calls: dict[str, Node] = {}
-        self._shared: list[tuple[Node, Shared]] = []
+        self._shared: dict[Shared, Node] = {}
+        self._matched: set[str] = set()
         flow.tasks = self
 
     def execute(self, task: Task, futures: Sequence[Value]) -> None:
@@ -87,7 +88,8 @@ class Decider:
         node = task.node
         if task.reasons and task.settings.cache == "exists":
             return None
-        return self.reuse.find(task, not self.is_unforced(task), node.anew, again)
+        forced = self._force_all or bool(self._forced and self._is_forced(task))
+        return self.reuse.find(task, forced, node.anew, again)
 
     def is_unforced(self, task: Task) -> bool:
         return not (self._force_all or (self._forced and self._is_forced(task)))
@@ -102,6 +104,8 @@ class Decider:
         task.write_call_recipe(node.parent.task, futures)
         if task.reusable:  # by content, so that a call is found again wherever it moves to
             task.filed_as = f"{stage_task(node).name}/{node.call[0]}@{task.identity.hex()}"
+            if not self.context.previewing:
+                self.context.checkpoints.note_filing(self.context.run_number, node.name, task.filed_as)
         return futures
 
     def adopt(self, task: Task, product: "Product", status: str, started: float = 0.0, seconds: float = 0.0) -> None:
@@ -141,13 +145,20 @@ class Decider:
         task.names.clear()
         self.flow.finish(node, status, reasons, started, seconds)
 
-    def record_shared(self) -> None:
-        """Only at the end is it known whether some worker made a value with `store = false`."""
-        for node, value in self._shared:
-            status, reason = (RAN, "a task needed it") if value.used else (CACHED, "no task needed it")
-            record = (node.name, node.label, status, (reason,), int(value.used), 0.0, 0.0, None, None, True)
-            self.journal.records.append(record)
-        self._shared.clear()
+    def use_shared(self, value: Shared) -> None:
+        """A value with `store = false` is made only if a task that runs takes it."""
+        if node := self._shared.pop(value, None):
+            self._record_shared(node, RAN, "a task needs it")
+
+    def record_unused(self) -> None:
+        while self._shared:
+            self._record_shared(self._shared.popitem()[1], CACHED, "no task needed it")
+
+    def unmatched_forces(self) -> list[str]:
+        return [target for target in self._forced if "[" in target and target not in self._matched]
+
+    def _record_shared(self, node: Node, status: str, reason: str) -> None:
+        self.journal.records.append((node.name, node.label, status, (reason,), 0, 0.0, 0.0, None, None, True))
 
     def _share(self, task: Task) -> None:
         node = task.node
@@ -155,7 +166,7 @@ class Decider:
             raise Unknown(task.waits_for)
         make_job(task)
         node.value = value = Shared(task, task.job, task.taken)
-        self._shared.append((node, value))
+        self._shared[value] = node
         self.flow.pass_on(node, CACHED)
 
     def _is_done_by_existing(self, task: Task) -> bool:
@@ -207,5 +218,6 @@ class Decider:
                 if any(touches(escape(full(path)), target[len(PATH_PART) :]) for path in task.outputs):
                     return True
             elif any(f"{name}/".startswith((f"{target}/", f"{target}[")) for name in (node.name, node.label)):
+                self._matched.add(target)
                 return True
         return False

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 from pipectl.core.events import Activity, Listener
 from pipectl.core.problem import TaskError
-from pipectl.core.slots import Demand, SlotQueue
+from pipectl.core.slots import Demand, Rank, SlotQueue
 from pipectl.engine.batch import Attempt, Batch, Hooks
 from pipectl.engine.context import Context
 from pipectl.engine.flow import Flow
@@ -61,9 +61,12 @@ class Dispatcher:
 
     def add(self, task: Task) -> None:
         """Raises TaskError."""
+        task.executor, rank, demand = task.blueprint.placement or self._place(task)
+        self.queue.add(task, rank, demand)
+
+    def _place(self, task: Task) -> tuple[Executor, Rank, Demand]:
         node, settings = task.node, task.settings
         pool = settings.executor or node.scope.executor
-        task.executor = self.executor(pool)
         resources = tuple(sorted(settings.resources.items())) if settings.resources else ()
         for name, amount in resources:
             if amount > (capacity := self.queue.capacities.get(name, 0)):
@@ -76,7 +79,10 @@ class Dispatcher:
         rank = task.blueprint.rank
         if settings.priority and "priority" in node.step.stage.computed:
             rank = min(rank[0] or -settings.priority, -settings.priority), rank[1]
-        self.queue.add(task, rank, demand)
+        placement = self.executor(pool), rank, demand
+        if not node.step.stage.computed:
+            task.blueprint.placement = placement
+        return placement
 
     def dispatch(self, commit: Callable[[Callable[[], None] | None], None]) -> None:
         """Nothing starts before all that has finished is committed, and its own claim too."""
@@ -163,7 +169,7 @@ class Dispatcher:
             return None
         batch, keys = Batch(self._hooks, tasks, demand, tasks[0].executor), []
         for task in tasks:
-            if task.outputs or task.files or task.names.patterns or (task.layers and task.layers[0].files):
+            if task.outputs or task.reads_files or task.names.patterns:
                 self._outputs.claim(task)
             elif task.reusable:
                 keys.append(claim_key(task))
@@ -237,4 +243,6 @@ def _may_share(task: Task) -> bool:
 
 
 def _go_together(first: Task, other: Task) -> bool:
-    return other.blueprint is first.blueprint and other.kind == first.kind and _may_share(other)
+    if other.blueprint is not first.blueprint or other.kind != first.kind:
+        return False
+    return other.settings is first.settings or _may_share(other)

@@ -157,7 +157,13 @@ class Flow:
             place = stage.place.problem("")
             report = report or FailureReport("", "", None, None, (), None, False, "", None)
             self._journal.reports.append(
-                report._replace(name=node.name, error=error, tolerated=allowed, file=place.file or "", line=place.line)
+                report._replace(
+                    name=node.name,
+                    error=report.error or error,
+                    tolerated=allowed,
+                    file=place.file or "",
+                    line=place.line,
+                )
             )
         context.failures.append(
             {"name": node.name, "error": error, "log": report and report.log, "allowed": node.tolerated}
@@ -230,6 +236,7 @@ class Flow:
         elif node.step.edges and (node.item is NO_ITEM or node.twin):
             verdict = gate(context, node)
         if verdict:
+            node.cause = verdict[1]
             self.finish(node, verdict[0], verdict[1:])
             return
         if self.stopping and not self.may_run(node):

@@ -48,12 +48,13 @@ def gate(context: Context, node: Node) -> Verdict | None:
             if status == FAILED:
                 handles |= edge.on == "failure"
                 node.spared = max(node.spared, FAILING_FAST)
+                node.cause = _told(source) if source and edge.on == "failure" else node.cause
         elif not (source and status) or status in SUCCEEDED or edge.guess or (is_final and not edge.twin):
             continue
         elif verdict := _after(context, node, source, edge):
             verdicts.append(verdict)
     if awaited and not handles:
-        verdicts.append((SKIPPED, f"{', '.join(awaited[:3])} did not fail"))
+        verdicts.append((SKIPPED, f"{' and '.join(sorted(awaited)[:3])} did not fail"))
     return min(verdicts, key=lambda verdict: _PRECEDENCE[verdict[0]]) if verdicts else None
 
 
@@ -82,4 +83,6 @@ def _after(context: Context, node: Node, source: Node, edge: Edge) -> Verdict | 
 
 
 def _told(source: Node) -> str:
+    if source.cause and (source.status == BLOCKED or source.group):
+        return source.cause
     return f"{source.name} {'failed' if source.status == FAILED else f'was {source.status}'}"

@@ -20,7 +20,8 @@ def status_of(node: Node, children: Sequence[Node], is_loop: bool) -> str:
         blocked = [child for child in children if child.status == BLOCKED]
         if bad or blocked:
             first, others = (bad or blocked)[0], len(bad or blocked) - 1
-            cause = f"{first.name} failed: {first.error}" if bad else f"{first.name} was blocked"
+            node.cause = first.cause if first.group or not bad else f"{first.name} failed"
+            cause = f"{first.name} failed: {first.error}" if bad else f"{first.name} was blocked: {first.cause}"
             node.error = (first.error if bad and first.group else cause) or cause
             node.error += f" (and {others:,} more)" if others else ""
             node.tolerated = is_loop and not blocked and all(child.tolerated for child in bad)

@@ -2,10 +2,11 @@
 
 import os
 import pickle
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from operator import itemgetter
 from typing import Any
 
-from pipectl.engine.blueprint import Action
+from pipectl.engine.blueprint import Action, Argument
 from pipectl.engine.holes import whole_value
 from pipectl.engine.names import Names
 from pipectl.engine.task import Task
@@ -25,10 +26,7 @@ def make_job(task: Task, futures: Sequence[Value] = ()) -> None:
         task.job = argv, script, from_shell, names.folder, dict(task.env) or None, bool(task.settings.capture)
         task.kind = _COMMANDS
         return
-    python = task.settings.python
-    if python and "/" in python:
-        python = os.path.join(names.root, os.path.expanduser(python))
-    task.kind = WorkerKind(names.root, python, tuple(task.env.items()) if task.env else ())
+    task.kind = task.blueprint.kind or _worker_kind(task)
     if call:
         task.taken = _at_hand(futures)
         task.job = None, names.folder, (pickle.dumps((*call[1][:2], list(futures)), PICKLE_PROTOCOL),)
@@ -36,38 +34,58 @@ def make_job(task: Task, futures: Sequence[Value] = ()) -> None:
     action = task.action
     assert action and action.function
     if action.arguments is None:
-        action.arguments, action.arguments_taken = _pickled(action, names, common=True)
-        action.arguments_taken += _at_hand(task.blueprint.item_values)
-    own, taken = _pickled(action, names, common=False)
-    task.taken = action.arguments_taken + taken if taken else action.arguments_taken
-    task.job = (action.function.module, action.function.name), names.folder, (action.arguments, own)
+        _prepare(action, task)
+    own = pickle.dumps({name: give(names) for name, give in action.own_arguments}, PICKLE_PROTOCOL)
+    task.taken = action.arguments_taken + _at_hand(names.taken) if names.taken else action.arguments_taken
+    task.job = action.function[:2], names.folder, (action.arguments, own)
 
 
-def _pickled(action: Action, names: Names, common: bool) -> tuple[bytes, list[Value]]:
-    """The arguments that are the same for every item, or the others, and the values among them."""
-    assert names.node and action.function
-    scope, arguments = names.scope, {}
+def _worker_kind(task: Task) -> WorkerKind:
+    root, python, stage = task.names.root, task.settings.python, task.node.step.stage
+    if python and "/" in python:
+        python = os.path.join(root, os.path.expanduser(python))
+    kind = WorkerKind(root, python, tuple(task.env.items()))
+    if not (stage.env or stage.computed):
+        task.blueprint.kind = kind
+    return kind
+
+
+def _prepare(action: Action, task: Task) -> None:
+    """Pickle the arguments that are the same for every item, and list the others."""
+    names, scope, written = task.names, task.node.scope, task.node.step.stage.args
+    assert action.function
+    loops = task.blueprint.loops
+    common: dict[str, Any] = {}
+    own: list[Argument] = []
     names.taken = []
-    for name, template in names.node.step.stage.args.items():
-        if action.is_common(template, scope) == common:
-            stage = whole_value(template.only, scope.spec)
-            arguments[name] = names.handle(stage) if stage else template.render(names)
+    for name, template in written.items():
+        stage = whole_value(template.only, scope.spec)
+        give = _filler("stage", stage) if stage else template.render
+        if not loops or action.is_common(template, scope):
+            common[name] = give(names)
+        else:
+            own.append((name, give))
     for argument, kind, name in action.fills:
-        if common == (not action.moves and (kind == "param" or (kind == "stage" and name not in action.twins))):
-            arguments[argument] = _filling(names, kind, name)
-    if common and action.function.parameters:
-        given = {*names.node.step.stage.args, *(fill.argument for fill in action.fills)}
-        if positional := [name for name, _, only in action.function.parameters if only and name in given]:
-            arguments[""] = positional
-    return pickle.dumps(arguments, PICKLE_PROTOCOL), _at_hand(names.taken) if names.taken else []
+        if not loops or (not action.moves and (kind == "param" or (kind == "stage" and name not in action.twins))):
+            common[argument] = _filler(kind, name)(names)
+        else:
+            own.append((argument, _filler(kind, name)))
+    positional = [name for name, _, only in action.function.parameters or () if only]
+    if positional:
+        common[""] = [name for name in positional if name in common or name in dict(own)]
+    action.arguments_taken = _at_hand([*names.taken, *task.blueprint.item_values])
+    action.arguments, action.own_arguments = pickle.dumps(common, PICKLE_PROTOCOL), own
+    names.taken = []
 
 
-def _filling(names: Names, kind: str, name: str) -> Any:
+def _filler(kind: str, name: str) -> Callable[[Names], Any]:
     if kind == "stage":
-        return names.handle(name)
+        return lambda names: names.handle(name)
     if kind == "param":
-        return names["params"].get(name)
-    return names[f"{kind}s"].named[name] if kind in ("input", "output") else names[kind]
+        return lambda names: names["params"].get(name)
+    if kind in ("input", "output"):
+        return lambda names: names[f"{kind}s"].named[name]
+    return itemgetter(kind)
 
 
 def _at_hand(values: Sequence[Value]) -> list[Value]:

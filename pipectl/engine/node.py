@@ -65,6 +65,7 @@ class Node:
     nonce: str | None = None  # stands for the result of a task that has no value and no outputs
     metrics: Mapping[str, float] | None = None
     error: str | None = None
+    cause: str | None = None  # the failure that it handles, or the one at the root of its being blocked
     tolerated = False
     attempts = 0
     unknown = False  # in a plan: its result is not there yet

@@ -8,7 +8,7 @@ from pipectl.engine.overlap import claim_key, reads_of
 from pipectl.engine.task import Task
 from pipectl.store.checkpoints import how_made, record_made
 from pipectl.store.claims import Claims
-from pipectl.workspace.digests import FOLDER, LINK
+from pipectl.workspace.digests import EXECUTABLE, FOLDER, LINK
 from pipectl.workspace.outputs import OutputKeeper
 from pipectl.workspace.paths import holds
 
@@ -39,7 +39,14 @@ class Outputs:
         for path, aside in zip(task.outputs, task.asides, strict=True):
             digest = self._context.digests.of(path, False, patient=True) if aside else None
             made = how_made(self._context.database, path) if aside else None
-            previous.append((digest, bool(made and made[0] == digest)))
+            previous.append(
+                (
+                    digest,
+                    bool(
+                        made and digest and (made[0] or "").removesuffix(EXECUTABLE) == digest.removesuffix(EXECUTABLE)
+                    ),
+                )
+            )
         # Outermost first, so that one that lies in another goes aside with it.
         for path, aside, written in sorted(zip(task.outputs, task.asides, task.node.outputs, strict=True), key=_depth):
             self._keeper.clear(path, aside, written[-1] == "/")
@@ -67,7 +74,7 @@ class Outputs:
     def restore(self, task: Task) -> None:
         if task.claim is not None:
             for path, aside in sorted(zip(task.outputs, task.asides, strict=True), key=_depth):
-                self._keeper.restore(path, aside)
+                self._keeper.restore(path, aside, is_own=True)
             self.release(task)
 
     def release(self, task: Task) -> None:

@@ -31,7 +31,7 @@ class Planner(Decider):
             if edge.data and (source := node.source(edge.source)) and isinstance(source.value, Shared):
                 for leaf in source.value.leaves():
                     if isinstance(leaf, Shared):
-                        leaf.used = True
+                        self.use_shared(leaf)
         node.unknown = True
         blueprint.loose |= not task.settings.wait
         task.names.clear()

@@ -7,7 +7,8 @@ from blake3 import blake3
 
 from pipectl.core.reasons import INPUT, UNKNOWN, Parts
 from pipectl.engine.context import Context
-from pipectl.engine.values import Shared, Stored, Value, hashed, shorten, spell
+from pipectl.engine.values import Shared, Stored, Value, hashed, spell
+from pipectl.worker.values import LONGEST_READABLE_DIGEST
 from pipectl.workspace.paths import ancestors
 
 if TYPE_CHECKING:
@@ -24,26 +25,30 @@ class Recipe:
     files: dict[str, str | None] | None = None  # the canonical paths that are read, with their digests
     code: "CodeDigest | None" = None
     layers: tuple["Recipe", ...] = ()
+    reads_files = False  # itself or through a layer
     digest = ""  # once it is a layer
+    _base = ""  # the digests of its layers
     waits_for: str | None = None  # in a plan: a task whose result is needed to finish this recipe
 
     def __init__(self) -> None:
         self.parts: Parts = {}
 
     def key(self) -> bytes:
-        text = repr(self.parts)
-        for layer in self.layers:
-            text += layer.digest
-        return blake3(text.encode("utf-8", "surrogatepass")).digest(16)
+        return blake3(f"{self.parts!r}{self._base}".encode()).digest(16)
 
     def sealed(self) -> "Recipe":
         self.digest = self.key().hex()
+        self._stack = (*self.layers, self)
         return self
 
     def add_layer(self, layer: "Recipe") -> None:
-        if layer in self.layers:
-            return
-        self.layers += (*layer.layers, layer) if layer.layers else (layer,)
+        if not self.layers:
+            self.layers, self._base = layer._stack, layer.digest
+        elif layer not in self.layers:
+            self.layers += layer._stack
+            self._base += layer.digest
+        if layer.reads_files:
+            self.reads_files = True
         if layer.secret:
             self.secret = {**(self.secret or {}), **layer.secret}
         if layer.waits_for:
@@ -53,11 +58,11 @@ class Recipe:
         return {name: mark for recipe in (*self.layers, self) for name, mark in recipe.parts.items()}
 
     def add(self, context: Context, name: str, value: Any) -> None:
-        text = spell(value)
+        text = repr(value) if type(value) is str else spell(value)
         if context.secrets.texts and context.secrets.found_in(text):
             self.add_secret(name, context.salted(text))
         else:
-            self.parts[name] = shorten(text)
+            self.parts[name] = text if len(text) <= LONGEST_READABLE_DIGEST else hashed(text)
 
     def add_secret(self, name: str, mark: str) -> None:
         self.secret = {**(self.secret or {}), name: mark}
@@ -82,7 +87,7 @@ class Recipe:
             return True
         digest = context.digests.of(path, True, without)
         if self.files is None:
-            self.files = {}
+            self.files, self.reads_files = {}, True
         self.files[path] = digest
         if digest:
             self.parts[name] = digest
@@ -101,7 +106,11 @@ class Recipe:
         layer = context.layers.get((code, own_variables))
         if layer is None:
             layer = context.layers[code, own_variables] = Recipe()
-            layer.parts, layer.code = dict(code.parts), code
+            layer.code = code
+            # A package's version is worth showing; a digest is not.
+            layer.parts = {
+                name: f"#{mark}" if len(mark) == 20 and mark.isalnum() else mark for name, mark in code.parts.items()
+            }
             layer.add_variables(context, code.variables, own_variables)
             layer.sealed()
         if context.unknown_paths:

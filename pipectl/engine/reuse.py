@@ -9,13 +9,14 @@ from pipectl.engine.context import Context
 from pipectl.engine.task import Task
 from pipectl.store.checkpoints import LOOKUP_SIZE, Checkpoint, how_made
 from pipectl.store.database import pack, unpack
+from pipectl.workspace.digests import EXECUTABLE
 
 if TYPE_CHECKING:
     from pipectl.store.checkpoints import Product
 
 _FIRST_TIME = ("no earlier result",)
-_UNDECLARED = ("runs every time: it has neither `cache = true` nor both inputs and outputs",)
-_UNCACHED = ("runs every time: `cache = false`",)
+_UNDECLARED = ("not cached: it runs every time",)
+_UNCACHED = ("`cache = false`: it runs every time",)
 
 
 class Reuse:
@@ -23,6 +24,8 @@ class Reuse:
         self._context = context
         self._checkpoints = context.checkpoints
         self._fetched: dict[str, Checkpoint] = {}
+        self._last_layers: object = None
+        self._last_digests: list[str] = []
 
     def find(self, task: Task, forced: bool, anew: str | None, again: bool = False) -> "Product | None":
         """The result to reuse. Without one, the task is given its reasons. `again` trusts no earlier lookup."""
@@ -31,7 +34,8 @@ class Reuse:
             task.reasons = (anew or "forced",)
             return None
         if not task.reusable and context.earlier is None:
-            task.reasons = _UNDECLARED if task.settings.cache is None else _UNCACHED
+            handled = task.node.cause
+            task.reasons = (handled,) if handled else _UNDECLARED if task.settings.cache is None else _UNCACHED
             return None
         found = latest = self._latest(task, again)
         earlier = None
@@ -42,7 +46,7 @@ class Reuse:
             task.reasons = ("forced",)
             return None
         if found is None:
-            task.reasons = self._changes(task, latest)
+            task.reasons = self._changes(task, latest) if latest or context.earlier else _FIRST_TIME
             return None
         product: Product = unpack(found[2])
         if (product[1] or product[3] or product[5] or task.secret or (product[0] and product[0][1] is None)) and (
@@ -73,10 +77,12 @@ class Reuse:
         return unpack(latest[2]) if latest else None
 
     def save(self, task: Task, product: "Product") -> None:
-        checkpoints, layers = self._checkpoints, task.layers
-        for layer in layers:
-            checkpoints.save_layer(layer.digest, layer.parts)
-        recipe = pack(([layer.digest for layer in layers], task.parts))
+        checkpoints = self._checkpoints
+        if task.layers is not self._last_layers:  # a loop's items have the same
+            self._last_layers, self._last_digests = task.layers, [layer.digest for layer in task.layers]
+            for layer in task.layers:
+                checkpoints.save_layer(layer.digest, layer.parts)
+        recipe = pack((self._last_digests, task.parts))
         checkpoints.save(task.filed_as, task.identity, self._context.run_number, pack(product), recipe)
 
     def _latest(self, task: Task, again: bool) -> Checkpoint | None:
@@ -113,7 +119,7 @@ class Reuse:
         value, digests, _, expansion, _, secret = product
         flaws = []
         for path, digest in zip(task.outputs, digests, strict=True):
-            if (now := context.digests.of(path, False)) != digest:
+            if (now := context.digests.of(path, False)) != digest and now != digest + EXECUTABLE:
                 flaws.append(f"output {path} {'was changed' if now else 'is missing'}")
         if secret != task.secret and not self._finished_before(task):
             flaws += differences(secret or {}, task.secret or {})

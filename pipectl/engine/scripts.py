@@ -5,6 +5,7 @@ import re
 from collections.abc import Collection, Mapping, Sequence
 from functools import lru_cache
 
+from pipectl.core.reasons import INPUT
 from pipectl.engine.context import Context
 from pipectl.engine.recipe import Recipe
 from pipectl.lang.command import Command, scan_script
@@ -106,7 +107,8 @@ class ScriptSearch:
             code = context.code.script(self._folders[0], full, python, pythonpath=self._env.get("PYTHONPATH"))
             self._recipe.add_code(context, code, tuple(self._env))
             return
-        self._recipe.add_file(context, path, kind=SCRIPT)
+        if INPUT + path not in self._recipe.parts:
+            self._recipe.add_file(context, path, kind=SCRIPT)
         if kind in _SHELLS and os.path.getsize(full) <= _LARGEST_SCANNED:
             with open(full, encoding="utf-8", errors="replace") as file:
                 text = file.read()

@@ -20,6 +20,8 @@ from pipectl.spec.model import Spec
 from pipectl.store.database import Database, is_damage, open_for_reading, open_for_writing, set_aside
 from pipectl.store.runs import RUNNING, UNFINISHED, LiveRun, Run, find_run, latest_ended, new_run_id, read_history
 
+_ENDINGS = {"failed": "failed", "cancelled": "was cancelled", "crashed": "crashed"}
+
 
 def run(
     spec: Spec, request: Request, listener: Listener, control: Control, *, resume_if_unfinished: bool = False
@@ -68,7 +70,7 @@ def _carry_out(
                         earlier = latest
                     else:
                         listener.note(
-                            f"run {latest.id} did not finish; `pipectl resume --run {latest.id}` continues it"
+                            f"the last run {_ENDINGS[latest.status]}; `pipectl resume --run {latest.id}` continues it"
                         )
                 live = LiveRun(database, earlier.id if earlier else setting.request.run_id or new_run_id())
                 try:
@@ -111,7 +113,7 @@ def _preview(setting: Setting, listener: Listener, accepting: bool) -> RunResult
             while flow.ready or journal.records:
                 flow.drain(10_000)
                 if not flow.ready:
-                    tasks.record_shared()
+                    tasks.record_unused()
                 journal.flush(database.commit if accepting else lambda: None)
     except (sqlite3.Error, OSError) as error:
         return _ended_early(setting, None, _unwritable(setting, error), None)

@@ -59,7 +59,9 @@ class Sitting:
                     self._error = (
                         "the tasks that are left wait for each other, as generators do that call each other for ever"
                     )
-                self._tasks.record_shared()
+                self._tasks.record_unused()
+                for target in self._tasks.unmatched_forces() if self._status() == "succeeded" else ():
+                    self._error = f"--force names `{target}`, which is no task of this run; `pipectl status` lists them"
                 self._loop.flush()
                 whole, shown_values = self._values(scope)
             except BaseException:

@@ -59,7 +59,7 @@ class Task(Recipe):
         self.settings = node.step.stage.settings
         self.names = Names(context, node.scope, node)
         self.env: Mapping[str, str] = node.scope.env
-        if blueprint.has_expressions:
+        if blueprint.needs_all_names:
             self.names.complete()
 
     def is_wanted(self) -> bool:
@@ -136,11 +136,11 @@ class Task(Recipe):
             self._add_inputs()
         if names.seen or names.handed or names.taken:
             self._add_taken(self)
-        if action.function:
-            function = action.function
-            self._add_code(self, function.module, function.name, passed=False)
-        elif self.blueprint.uses_scripts is not False:
-            self._add_scripts()
+        if not action.function:
+            if self.blueprint.uses_scripts is not False:
+                self._add_scripts()
+        elif not action.has_one_code:
+            self._add_code(self, action.function.module, action.function.name, passed=False)
         self._identify()
 
     def write_call_recipe(self, generator: "Task", taken: Sequence[Value]) -> None:
@@ -187,6 +187,8 @@ class Task(Recipe):
             recipe.add_layer(scope.recipe)
         if command:
             recipe.add_variables(self.names.context, command.variables, self.env)
+        if action.function and action.has_one_code:
+            self._add_code(recipe, action.function.module, action.function.name, passed=False)
         if action.common:
             fill(action.common, recipe, self.names)
             self._add_taken(recipe)

@@ -131,7 +131,7 @@ class Literal(Value):
 class Shared(Value):
     """A value with `store = false`: the job that each worker runs to make its own."""
 
-    __slots__ = ("job", "recipe", "taken", "used")
+    __slots__ = ("job", "recipe", "taken")
 
     def __init__(self, recipe: "Recipe", job: "CallJob", taken: Sequence[Value]) -> None:
         self.recipe = recipe
@@ -139,7 +139,6 @@ class Shared(Value):
         self.classes = ()
         self.job = job
         self.taken = taken
-        self.used = False
 
     def __reduce__(self) -> tuple[Any, ...]:
         return shared_value, (self.digest, self.job)

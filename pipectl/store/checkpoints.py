@@ -61,6 +61,10 @@ class Checkpoints:
     def save(self, task: str, key: bytes, run: int, product: bytes, recipe: bytes) -> None:
         self._database.queue(_SAVE, (self._spec, task, key, run, product, recipe))
 
+    def note_filing(self, run: int, task: str, filed_as: str) -> None:
+        """A generator's cached call is filed by its content, so its name alone does not lead to its checkpoint."""
+        self._database.queue("INSERT OR REPLACE INTO filings VALUES (?, ?, ?)", (run, task, filed_as))
+
     def save_layer(self, digest: str, parts: Parts) -> None:
         """Parts that many recipes have in common are stored once."""
         if digest not in self._saved_layers:

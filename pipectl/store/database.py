@@ -40,6 +40,7 @@ AND (length(old.key) = 16 OR (SELECT status FROM runs WHERE number = old.run) !=
     DELETE FROM earlier_checkpoints WHERE spec = old.spec AND task = old.task AND key = old.key;
     INSERT INTO earlier_checkpoints VALUES (old.spec, old.task, old.key, old.run, old.product, old.recipe);
 END;
+CREATE TABLE filings (run INTEGER, task TEXT, filed_as TEXT NOT NULL, PRIMARY KEY (run, task)) WITHOUT ROWID;
 CREATE TABLE layers (digest TEXT PRIMARY KEY, parts BLOB NOT NULL);
 CREATE TABLE made (path BLOB PRIMARY KEY, digest TEXT, task TEXT NOT NULL, run INTEGER NOT NULL) WITHOUT ROWID;
 CREATE TABLE claims (id INTEGER PRIMARY KEY, run INTEGER NOT NULL, claim BLOB NOT NULL);

@@ -5,7 +5,7 @@ import pickle
 import time
 from collections.abc import Collection, MutableMapping
 from contextlib import suppress
-from stat import S_ISDIR, S_ISLNK, S_ISREG
+from stat import S_ISDIR, S_ISLNK, S_ISREG, S_IXUSR
 from threading import Lock
 
 from blake3 import blake3
@@ -15,6 +15,7 @@ from pipectl.workspace.paths import Project, holds
 
 LINK = "#link:"
 FOLDER = "#folder:"
+EXECUTABLE = "+x"  # ends an output's digest: one that has lost the bit is not intact
 
 _QUICK_BYTES = 8 << 20  # more than this is not read on the scheduler's thread
 _SEGMENT = 64 << 20  # large files are hashed in segments, side by side
@@ -51,15 +52,16 @@ class Digests:
             info = os.stat(full) if follow else os.lstat(full)
         except (FileNotFoundError, NotADirectoryError):
             return None
+        mark = EXECUTABLE if info.st_mode & S_IXUSR and not follow and S_ISREG(info.st_mode) else ""
         if S_ISREG(info.st_mode) and (digest := self._recall(path, info)):
-            return digest
+            return digest + mark
         # What keeps changing while it is prepared has to be read here in the end.
         budget = [1 << 62 if patient or self._prepared.get(path, 0) > 1 else _QUICK_BYTES]
         try:
             if S_ISDIR(info.st_mode):
                 digest = self._folder(path, full, follow, without, budget)
             else:
-                digest = self._entry(path, full, info, budget)
+                digest = self._entry(path, full, info, budget) + mark
         except OverflowError:
             raise SlowDigest(path, follow) from None
         if self._prepared and not patient:

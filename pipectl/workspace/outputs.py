@@ -37,14 +37,17 @@ class OutputKeeper:
         if not os.access(folder, os.F_OK):
             os.makedirs(folder, exist_ok=True)
 
-    def restore(self, path: str, aside: str | None) -> None:
-        """Undo `clear` and whatever an unfinished attempt wrote. Safe to repeat, and at any point of either."""
+    def restore(self, path: str, aside: str | None, is_own: bool = False) -> None:
+        """Undo `clear` and whatever an unfinished attempt wrote. Safe to repeat, and at any point of either.
+
+        If the attempt `is_own`, and not that of a crashed run, an empty file that it left is not worth keeping.
+        """
         full = self._project.full(path)
         previous = self._find(full, aside) if aside else None
         if aside is None or (aside and not previous):
             return
         with suppress(OSError):
-            os.rmdir(full)
+            (os.unlink if is_own and os.path.isfile(full) and not os.lstat(full).st_size else os.rmdir)(full)
         if os.path.lexists(full):
             self._say(f"the unfinished output {path} was moved to {self._keep(full, 'partial', path)}")
         if previous:
