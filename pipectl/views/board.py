@@ -33,7 +33,7 @@ class Board:
     def __init__(self, progress: Progress, columns: int, rows: int, now: float, unicode: bool) -> None:
         self._progress = progress
         self._now = now
-        self._room = max(min(rows - 3, _MOST_LINES), 0)
+        self._room = max(min(rows - 4, _MOST_LINES), 0)
         self._widest_name = max(columns // 3, 8)
         self._bar_width = min(columns // 5, 40) if columns >= 60 else 0
         self._full, self._empty = "━─" if unicode else "#-"
@@ -93,8 +93,8 @@ class Board:
         ]
 
     def _bar(self, share: float, style: str) -> Line:
-        full = int(share * self._bar_width)
-        return [(style, self._full * full), (DIM, self._empty * (self._bar_width - full)), ("", "  ")]
+        full, gap = int(share * self._bar_width), "  " if self._bar_width else ""
+        return [(style, self._full * full), (DIM, self._empty * (self._bar_width - full)), ("", gap)]
 
 
 def _failures(count: int) -> Line:

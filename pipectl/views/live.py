@@ -18,6 +18,7 @@ from pipectl.views.terminal import cells, cropped
 
 _FIRST_FRAME = 0.3  # seconds; a run that is over by then shows no board
 _FRAME = 0.1
+_SUSPENSION = 1.0
 _FORECAST_INTERVAL = 1.0  # a forecast looks at every unfinished stage
 
 
@@ -89,11 +90,16 @@ class LiveView(PlainView):
         # A signal that came to this thread would not wake the main one.
         signal.pthread_sigmask(signal.SIG_BLOCK, (signal.SIGINT, signal.SIGTERM, signal.SIGHUP))
         pause = _FIRST_FRAME
-        while not self._closed.wait(pause):
-            pause = _FRAME
+        while True:
+            idle_since = _idle_clock()
+            self._closed.wait(pause)
+            pause, was_suspended = _FRAME, _idle_clock() - idle_since > _SUSPENSION
             with self._lock:
-                if not self._closed.is_set():
-                    self._draw()
+                if self._closed.is_set():
+                    return
+                if was_suspended:  # the shell has written below the board since Ctrl-Z
+                    self._drawn = []
+                self._draw()
 
     def _draw(self) -> None:
         columns, rows = self._size()
@@ -140,7 +146,8 @@ class LiveView(PlainView):
     def _replace_board(self, board: str, widths: list[int], columns: int) -> None:
         # A window that was made narrower has wrapped the old lines.
         height = sum(max(-(-width // columns), 1) for width in self._drawn)
-        erase = f"\r\x1b[{height}A\x1b[J" if height else ""
+        # The blank first line is spared: erasing from the top of the screen would add it all to tmux's history.
+        erase = f"\r\x1b[{height - 1}A\x1b[J\x1b[A" if height else ""
         text, self._held, self._drawn = "".join([erase, *self._held, board]), [], widths
         if text:
             super()._write(text)
@@ -157,3 +164,8 @@ class LiveView(PlainView):
             return os.tcgetpgrp(self._stream.fileno()) not in (0, os.getpgrp())
         except OSError:  # it is not this process's controlling terminal
             return False
+
+
+def _idle_clock() -> float:
+    """It stands still while this process computes."""
+    return time.monotonic() - time.process_time()
