@@ -23,17 +23,19 @@ class Watcher:
     def __init__(self, sources: Sources) -> None:
         self._streams: list[Generator[_Events, None, None]] = []
         self._watched: set[tuple[str, bool]] = set()
-        self._awaited: set[str] = set()  # folders that would hold sources, and are not there yet
+        self._folders: set[str] = set()  # those on the way to sources, which may come, go or be swapped
         self._early: _Events = set()
         self.extend(sources)
 
     def extend(self, sources: Sources) -> None:
         wanted = set()
         for folder, deep in set(sources.folders()):
-            while not os.path.isdir(folder):
-                self._awaited.add(folder)
-                folder, deep = os.path.dirname(folder), False
-            wanted.add((folder, deep))
+            for above in (folder, *ancestors(folder)):
+                self._folders.add(above)
+                if os.path.isdir(above):
+                    wanted.add((above, deep and above == folder))
+                    if not lies_in(os.path.dirname(above), sources.root):
+                        break
         for recursive in (False, True):
             if folders := [folder for folder, deep in wanted - self._watched if deep == recursive]:
                 try:
@@ -91,7 +93,7 @@ class Watcher:
                 during_run = not idle
             if os.path.isdir(path) and path not in added and path not in deleted:
                 continue  # its entries speak for themselves
-            if sources.holds(path, during_run) or (path in self._awaited and not during_run):
+            if sources.holds(path, during_run) or (path in self._folders and not during_run):
                 changed.append(path)
         return sorted(_not_made(changed, sources)) if changed else []
 
