@@ -23,3 +23,11 @@ def test_the_sweep_matches_a_plain_script_and_grows_without_retraining(example):
 
     project.edit("plots.py", 'marker="o"', 'marker="x"')
     assert project.ran("--costs", "0.01,0.1,1,10") == {"plot"}
+
+    # The models come out the same, so what is made from them still holds.
+    project.edit("steps.py", "C=cost", 'C=cost, gamma="scale"')
+    assert {name.partition("[")[0] for name in project.ran("--costs", "0.01,0.1,1,10")} == {"trials"}
+
+
+def test_a_mistyped_kernel_is_refused_before_any_training(example):
+    assert "sigmoid" in example("model_sweep").cli("run", "--kernels", "rbf,sigmod", status=2).stderr

@@ -26,15 +26,23 @@ def measure_plainly(skipped):
 
 
 @pytest.mark.filterwarnings("ignore")
-@pytest.mark.parametrize(
-    ("flags", "test_folders"), [([], {"test", "tests", "idle_test"}), (["--with-tests"], set())], ids=["default", "all"]
-)
-def test_the_numbers_match_a_plain_script(example, flags, test_folders):
+def test_the_numbers_match_a_plain_script(example):
     project = example("stdlib_report")
-    report = project.cli("run", *flags).stdout
-    totals, ranking = measure_plainly({"site-packages", "dist-packages"} | test_folders)
+    report = project.cli("run").stdout
+    totals, ranking = measure_plainly({"site-packages", "dist-packages", "test", "tests", "idle_test"})
     lines = report.splitlines()
     assert lines[2:6] == [f"- {name}: {number:,}" for name, number in totals.items()]
     assert lines[9:] == [f"| {module} | {count} |" for module, count in ranking[:10]]
     assert project.read("build/report.md") == report
-    assert project.ran(*flags, "--top", "3") == {"sources", "ranking", "report"}
+    assert project.ran("--top", "3") == {"sources", "ranking", "report"}
+
+
+def test_the_tests_of_the_library_can_be_added(example):
+    library = Path(sysconfig.get_path("stdlib"))
+    files = [
+        path
+        for path in library.rglob("*.py")
+        if not {"site-packages", "dist-packages"} & set(path.relative_to(library).parts)
+    ]
+    listed = example("stdlib_report").value("sources", "--with-tests")
+    assert [entry["path"] for entry in listed] == list(map(str, sorted(files)))
