@@ -32,7 +32,9 @@ def open_deployment(name: str, request: Request, command: str | None = None) -> 
         in_work = command not in _READ_STATE and check_out(deployment, version, command not in _READ_FILES, _say)
         if command == "plan" and not in_work:
             _say(f"another version of `{name}` is running, so this plan cannot see the deployment's outputs")
-        return load_version(deployment, version, request, in_work)
+        spec, deployed = load_version(deployment, version, request, in_work)
+    # A resumed run has its own parameters and profile, which may differ from the deployed ones.
+    return spec, request._replace(state_dir=deployed.state_dir) if command == "resume" else deployed
 
 
 def load_version(deployment: Deployment, version: str, request: Request, in_work: bool = False) -> tuple[Spec, Request]:

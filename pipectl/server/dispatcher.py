@@ -146,10 +146,9 @@ class Dispatcher:
     def _prepare(self, job: Job) -> tuple[Job, Mapping[str, str]]:
         setting, version = load_setting(job.source, job.version)
         params, secrets = dict(job.params), dict(self.secrets.get(job.number, {}))
-        if schedule := setting.spec.schedules.get(job.schedule or ""):
-            for name, value in schedule.params.items():
-                is_secret = name not in setting.spec.params or setting.spec.params[name].secret
-                (secrets if is_secret else params).setdefault(name, schedules.as_typed(value))
+        for name, text in schedules.scheduled_params(setting.spec, job._replace(version=version)).items():
+            is_secret = name not in setting.spec.params or setting.spec.params[name].secret
+            (secrets if is_secret else params).setdefault(name, text)
         started = job._replace(status=RUNNING, version=version, params=params, state_dir=setting.state_dir)
         self._exits.pop(job.number, None)
         return started._replace(launches=job.launches + 1, output_start=launch.output_size(job)), secrets

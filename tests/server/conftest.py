@@ -138,14 +138,15 @@ class Relay:
                 threading.Thread(target=self._relay, args=[self.listener.accept()[0]], daemon=True).start()
 
     def _relay(self, client):
-        with contextlib.suppress(OSError), client:
+        with contextlib.suppress(OSError):
             if port := self.port:
                 with socket.create_connection(("127.0.0.1", port)) as server:
                     threading.Thread(target=self._forward, args=[client, server], daemon=True).start()
                     while (data := server.recv(1 << 16)) and not self.losses:
                         client.sendall(data)
                     self.losses -= bool(data)
-                    client.shutdown(socket.SHUT_RDWR)
+        with contextlib.suppress(OSError), client:
+            client.shutdown(socket.SHUT_RDWR)
 
     def _forward(self, client, server):
         with contextlib.suppress(OSError):

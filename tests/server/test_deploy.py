@@ -169,3 +169,27 @@ def test_a_newer_format_is_refused(app, home):
     deploy(app)
     (home / "deployments/app/index.json").write_text('{"format": 99}')
     assert "newer pipectl" in app.cli("deploy", status=2).stderr
+
+
+def test_a_run_resumes_on_a_fixed_version_with_its_own_parameters(app):
+    app.edit("pipeline.toml", 'run = "echo', 'run = "false; echo')
+    deploy(app, "--word", "deployed")
+    app.cli("run", "app", "--word", "mine", status=1)
+    app.edit("pipeline.toml", "false; ", "")
+    deploy(app, "--word", "deployed")
+    assert app.cli("resume", "app").stdout == "mine a\n"
+
+
+def test_a_run_waits_for_another_versions_run_and_sees_only_its_own_files(gated, home):
+    gated.edit("pipeline.toml", "echo ${{ params.word }}\n", "cat which\n")
+    gated.write("which", "old")
+    deploy(gated)
+    old, work = gated.start("run", "gated"), home / "deployments/gated/work"
+    gated.until((work / "starts").exists)
+    gated.write("which", "new")
+    deploy(gated)
+    new = gated.start("run", "gated")
+    assert "waiting for the runs of gated:" in new.stderr.readline()
+    assert "is running" in gated.cli("deployments", "gated", "--purge", status=2).stderr
+    (work / "open").touch()
+    assert (old.communicate()[0], new.communicate()[0]) == ("old\n", "new\n")

@@ -21,7 +21,7 @@ day = { type = "date", default = "yesterday" }
 password = { type = "string", secret = true, default = "" }
 
 [stages.fetch]
-run = "echo rows_read=${{ params.rows }} >> $PIPECTL_REPORT"
+run = 'echo rows_read=${{ params.rows }} >> "$PIPECTL_REPORT"'
 
 [stages.load]
 run = "echo ${{ params.note }} ${{ params.password }}; until [ -e open ]; do sleep 0.05; done; test -e fixed"

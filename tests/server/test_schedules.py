@@ -87,3 +87,18 @@ def test_edits_take_effect_and_a_bad_one_shows_as_rejected_runs(project, serve):
     assert daemon.get("app")["problems"][0]["line"] == 2
     project.edit("pipeline.toml", "a.rnu", "a.run")
     project.until(lambda: daemon.get("app")["latest"]["status"] == "succeeded")
+
+
+def test_a_scheduled_path_starts_from_the_spec(project, serve):
+    project.write("common.toml", 'params.data.type = "path"')
+    project.write("app/data.txt", "found")
+    project.write(
+        "app/pipeline.toml",
+        """
+        pipeline = { name = "app", include = ["../common.toml"] }
+        stages.a.run = "grep found ${{ params.data }}"
+        schedules.always = { continuous = true, params.data = "data.txt" }
+        """,
+    )
+    project.cli("deploy", "app")
+    assert serve().ended_runs("app", 1)[0]["status"] == "succeeded"

@@ -29,7 +29,7 @@
   // Words and elements
 
   const link = (path, ...children) => set(el("a", "", ...children), { href: `#/${path}` });
-  const moment = (time) => new Date(time * 1000).toLocaleString([], { dateStyle: "medium", timeStyle: "medium" });
+  const moment = (time, timeStyle = "medium") => new Date(time * 1000).toLocaleString([], { dateStyle: "medium", timeStyle });
   const pairsText = (values) => Object.entries(values).map(([name, value]) => `${name}=${value}`).join("  ");
 
   function problemText({ file, line, message, hint }) {
@@ -50,7 +50,7 @@
 
   function scheduleLine(schedule) {
     const rule = schedule.cron ? [el("code", "", schedule.cron), ` ${schedule.timezone}`] : ["continuous"];
-    const next = schedule.next && el("div", "muted", `next ${moment(schedule.next)}`);
+    const next = schedule.next && el("div", "muted", `next ${moment(schedule.next, "long")}`);
     return el("div", "schedule", el("b", "", schedule.name), " ", rule, next);
   }
 
