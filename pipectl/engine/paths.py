@@ -53,7 +53,7 @@ class DeclaredPaths:
                 paths.append(self._checked(text))
         if wild:
             return _expanded(groups, names)
-        if groups[0][0] is not None:
+        if groups and groups[0][0] is not None:
             paths.named = {
                 name: safe_path(entries[0][0]) if single else [safe_path(text) for text, _ in entries]
                 for name, single, entries in groups
@@ -94,6 +94,11 @@ class DeclaredPaths:
     def _checked(self, text: str) -> FilePath:
         if not text or "\0" in text:
             raise TaskError(f"a path in `{self._key}` {'holds a NUL character' if text else 'is empty'}")
+        if not text.isascii():
+            try:
+                os.fsencode(text)
+            except UnicodeEncodeError as error:
+                raise TaskError(f"the path {text!a} has no {error.encoding} spelling", "check it, and LANG") from None
         if "://" in text and text.partition("://")[0].replace("+", "").isalnum():
             raise TaskError(f"`{self._key}` takes local paths, not the URL {text}", "fetch it in a stage of its own")
         return FilePath(f"./{text}" if text[0] == "-" else text)
