@@ -12,6 +12,7 @@ UNKNOWN = "\0"
 
 _CLASS = r"\[!?+[^/][^\]/]*\]"
 _WILDCARD = rf"\*+|\?|\x00+|{_CLASS}"
+_STAR = "[^/]*"
 
 
 def is_pattern(text: str) -> bool:
@@ -134,15 +135,20 @@ def _compile(pattern: str, starts_name: bool) -> re.Pattern[str]:
             continue
         if whole and re.match(rf"[*?]|{_CLASS}", name):
             source += r"(?!\.)"
-        for place, piece in enumerate(re.split(f"({_WILDCARD})", name)):
-            source += _translate(piece) if place % 2 else re.escape(piece)
+        pieces = enumerate(re.split(f"({_WILDCARD})", name))
+        translated = "".join([_translate(piece) if place % 2 else re.escape(piece) for place, piece in pieces])
+        first, *starred = translated.split(_STAR)
+        # What lies between two stars is taken where it first fits, or many stars would backtrack for ever.
+        between = "[^/]*{}" if UNKNOWN in name else "(?>[^/]*?{})"
+        source += first + "".join([between.format(part) for part in starred[:-1]])
+        source += f"[^/]*{starred[-1]}" if starred else ""
         source += "" if last else "/"
     return re.compile(source, re.DOTALL)
 
 
 def _translate(wildcard: str) -> str:
     if wildcard[0] != "[":
-        return {"*": "[^/]*", "?": "[^/]", UNKNOWN: ".*"}[wildcard[0]]
+        return {"*": _STAR, "?": "[^/]", UNKNOWN: ".*"}[wildcard[0]]
     from fnmatch import translate
 
     return "(?!/)" + translate(wildcard)[:-2]  # less the anchor at its end

@@ -16,8 +16,8 @@ _MOST_REASONS = 10
 
 def differences(then: Mapping[str, str], now: Mapping[str, str], now_is_complete: bool = True) -> list[str]:
     changed = [_changed(part, then[part], new) for part, new in now.items() if then.get(part, new) != new != UNKNOWN]
-    added = [f"{part} was added" for part, new in now.items() if part not in then and new != UNKNOWN]
-    removed = [f"{part} was removed" for part in then if part not in now] if now_is_complete else []
+    added = [f"{part} {_words(part)[0]}" for part, new in now.items() if part not in then and new != UNKNOWN]
+    removed = [f"{part} {_words(part)[1]}" for part in then if part not in now] if now_is_complete else []
     reasons = changed + added + removed
     if any(reason.startswith(INPUT) for reason in added + removed):
         reasons = [reason for reason in reasons if not reason.startswith(INPUT_LIST)]
@@ -28,3 +28,8 @@ def differences(then: Mapping[str, str], now: Mapping[str, str], now_is_complete
 
 def _changed(part: str, old: str, new: str) -> str:
     return f"{part} changed" if old.startswith("#") or new.startswith("#") else f"{part}: {old} -> {new}"
+
+
+def _words(part: str) -> tuple[str, str]:
+    """A package that leaves a recipe has not been uninstalled."""
+    return ("is now used", "is no longer used") if part.startswith("package ") else ("was added", "was removed")

@@ -22,11 +22,11 @@ from pipectl.engine.opening import SET_UP_AGAIN
 from pipectl.engine.outputs import Outputs
 from pipectl.engine.overlap import Overlap
 from pipectl.engine.task import Task
-from pipectl.engine.values import NONE, Gathered, Lost, Shared, Stored, Value
+from pipectl.engine.values import NONE, Gathered, Lost, Stored, Value
 from pipectl.executors.base import Site
 from pipectl.graph.model import Graph
 from pipectl.store.logs import last_lines, log_path
-from pipectl.worker.protocol import ABORT, ERROR, LOST
+from pipectl.worker.protocol import ABORT, ERROR, LOST, MAKING
 from pipectl.workspace.digests import SlowDigest
 from pipectl.workspace.outputs import remove_stale_bytecode
 
@@ -71,9 +71,6 @@ class Attempts(Decider):
             for path in () if task.settings.in_place else task.outputs:
                 self.context.digests.of(path, False)  # a large one is read now, off this thread
         make_job(task, futures)
-        for value in task.taken:
-            if type(value) is Shared:
-                self.use_shared(value)
         if task.blueprint.uses_scripts:
             for layer in task.layers:
                 if layer.code and layer.code not in self._fresh_bytecode:
@@ -116,6 +113,8 @@ class Attempts(Decider):
         for attempt in attempts:
             task, outcome, started, log_start = attempt
             failure = outcome[3]
+            if self.unused and not (failure and (failure == STOPPED or failure[1].startswith(MAKING))):
+                self.use_shared(task.taken)
             if not failure:
                 try:
                     self._succeed(attempt)

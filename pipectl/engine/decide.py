@@ -1,6 +1,6 @@
 """Decides whether an earlier result will do. A run, a plan and `accept` differ only in what they do if not."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING
 
 from pipectl.core.events import BLOCKED, CACHED, CANCELLED, FAILED, RAN, SUCCEEDED
@@ -37,7 +37,7 @@ class Decider:
         self._force_all = context.setting.request.force_all
         self._forced = forced
         self._first_calls: dict[str, Node] = {}
-        self._shared: dict[Shared, Node] = {}
+        self.unused: dict[Value, Node] = {}  # values with `store = false` that no task has taken yet
         self._matched: set[str] = set()
         flow.tasks = self
 
@@ -145,14 +145,15 @@ class Decider:
         task.names.clear()
         self.flow.finish(node, status, reasons, started, seconds)
 
-    def use_shared(self, value: Shared) -> None:
+    def use_shared(self, values: Iterable[Value]) -> None:
         """A value with `store = false` is made only if a task that runs takes it."""
-        if node := self._shared.pop(value, None):
-            self._record_shared(node, RAN, "a task needs it")
+        for value in values:
+            if node := self.unused.pop(value, None):
+                self._record_shared(node, RAN, "a task needs it")
 
     def record_unused(self) -> None:
-        while self._shared:
-            self._record_shared(self._shared.popitem()[1], CACHED, "no task needed it")
+        while self.unused:
+            self._record_shared(self.unused.popitem()[1], CACHED, "no task needed it")
 
     def unmatched_forces(self) -> list[str]:
         return [target for target in self._forced if "[" in target and target not in self._matched]
@@ -166,7 +167,7 @@ class Decider:
             raise Unknown(task.waits_for)
         make_job(task)
         node.value = value = Shared(task, task.job, task.taken)
-        self._shared[value] = node
+        self.unused[value] = node
         self.flow.pass_on(node, CACHED)
 
     def _is_done_by_existing(self, task: Task) -> bool:

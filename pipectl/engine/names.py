@@ -29,6 +29,7 @@ class Names(dict[str, Any]):
     """
 
     __slots__ = (
+        "attempt",
         "context",
         "cpus",
         "folder",
@@ -60,6 +61,7 @@ class Names(dict[str, Any]):
     def complete(self) -> "Names":
         """Add what only expressions use."""
         context, scope = self.context, self.scope
+        self.attempt = self.node.attempts + 1 if self.node else 1
         self["env"] = {**context.environ, **scope.env} if scope.env else context.environ
         self["stages"], self["task"], self["run"] = _Stages(self), _Task(self), _Run(self)
         self["glob"], self["read"] = self._glob, self._read
@@ -200,7 +202,7 @@ class _Task(View):
         if node is None:
             raise TaskError("`task` is not available here")
         name = node.name.removeprefix(node.scope.prefix)  # a pipeline cannot tell that it was called
-        return _entry("task", key, {"name": name, "cpus": self._names.cpus, "attempt": node.attempts + 1})
+        return _entry("task", key, {"name": name, "cpus": self._names.cpus, "attempt": self._names.attempt})
 
 
 class _Run(View):

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Sequence
+from functools import cached_property
 
 from pipectl.core.events import CACHED, MAYBE, RAN, SKIPPED
 from pipectl.engine.decide import Decider
@@ -10,10 +11,23 @@ from pipectl.engine.task import Task
 from pipectl.engine.values import Shared, Value
 from pipectl.graph.outline import expressions_of, stage_named
 from pipectl.store.checkpoints import how_made, record_made
+from pipectl.store.claims import Claims
 from pipectl.workspace.paths import ancestors
 
 
-class Planner(Decider):
+class _Preview(Decider):
+    @cached_property
+    def _unfinished(self) -> set[str]:
+        """The outputs that a live run is writing, or that a crashed one was."""
+        return {path for _, claim in Claims(self.context.database, 0).of_others() for path, _ in claim[2]}
+
+    def waits_for_other_writer(self, task: Task) -> bool:
+        unfinished = [path for path in task.outputs if path in self._unfinished]
+        task.reasons = [f"output {path} was left unfinished" for path in unfinished]
+        return bool(unfinished)
+
+
+class Planner(_Preview):
     def execute(self, task: Task, futures: Sequence[Value]) -> None:
         context, node, blueprint = self.context, task.node, task.blueprint
         if task.outputs:
@@ -29,9 +43,7 @@ class Planner(Decider):
             context.unknown_paths += [(pattern, blueprint.label) for pattern in node.step.writes]
         for edge in node.step.edges:
             if edge.data and (source := node.source(edge.source)) and isinstance(source.value, Shared):
-                for leaf in source.value.leaves():
-                    if isinstance(leaf, Shared):
-                        self.use_shared(leaf)
+                self.use_shared(source.value.leaves())
         node.unknown = True
         blueprint.loose |= not task.settings.wait
         task.names.clear()
@@ -43,7 +55,7 @@ class Planner(Decider):
             self.flow.finish(node, MAYBE, reasons or (f"it depends on {task.waits_for}",))
 
 
-class Acceptor(Decider):
+class Acceptor(_Preview):
     def execute(self, task: Task, futures: Sequence[Value]) -> None:
         context, node = self.context, task.node
         digests = [context.digests.of(path, False) for path in task.outputs]
@@ -52,6 +64,8 @@ class Acceptor(Decider):
             refusal = "it runs every time"
         elif task.waits_for:
             refusal = f"it depends on {task.waits_for}, which has to run"
+        elif self.waits_for_other_writer(task):
+            refusal = "another run is writing its outputs"
         elif None in digests:
             refusal = f"output {task.outputs[digests.index(None)]} is missing"
         elif not previous and (not task.outputs or _value_is_taken(node)):

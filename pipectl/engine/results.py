@@ -2,6 +2,7 @@
 
 import pickle
 from collections.abc import Callable
+from threading import RLock
 from typing import TYPE_CHECKING, Any
 
 from pipectl.core.events import SUCCEEDED
@@ -19,6 +20,8 @@ from pipectl.worker.values import Shelf
 
 if TYPE_CHECKING:
     from pipectl.worker.protocol import Failure, Outcome
+
+_loading = RLock()
 
 
 def find_node(scope: Scope, name: str) -> Node | None:
@@ -41,8 +44,13 @@ def loader(context: Context, scope: Scope, whole: Value | None) -> Callable[[str
         value = whole if name is None else node.value if node and node.status in SUCCEEDED else None
         if value is None or isinstance(value, Shared):
             raise KeyError(name)
-        Shelf.current = context.shelf
-        return pickle.loads(pickle.dumps(value, PICKLE_PROTOCOL))
+        with _loading:
+            before = getattr(Shelf, "current", context.shelf)  # the caller may itself be a task in a worker
+            Shelf.current = context.shelf
+            try:
+                return pickle.loads(pickle.dumps(value, PICKLE_PROTOCOL))
+            finally:
+                Shelf.current = before
 
     return load
 

@@ -1,5 +1,6 @@
 """The engine's entry points. Each raises ProblemError, before anything runs, for a request that is at fault."""
 
+import shlex
 import sqlite3
 import time
 from collections.abc import Callable
@@ -17,6 +18,7 @@ from pipectl.engine.results import shown_params
 from pipectl.engine.setting import Checked, Setting
 from pipectl.engine.sitting import Sitting, earlier_seconds, opening_summary
 from pipectl.spec.model import Spec
+from pipectl.spec.source import shown_path
 from pipectl.store.database import Database, is_damage, open_for_reading, open_for_writing, set_aside
 from pipectl.store.runs import RUNNING, UNFINISHED, LiveRun, Run, find_run, latest_ended, new_run_id, read_history
 
@@ -69,9 +71,7 @@ def _carry_out(
                     if may_resume and has_same_params(latest, request):
                         earlier = latest
                     else:
-                        listener.note(
-                            f"the last run {_ENDINGS[latest.status]}; `pipectl resume --run {latest.id}` continues it"
-                        )
+                        listener.note(_reminder(setting, latest))
                 live = LiveRun(database, earlier.id if earlier else setting.request.run_id or new_run_id())
                 try:
                     summary = opening_summary(context, checked)
@@ -136,6 +136,11 @@ def _unfinished(database: Database, spec: str) -> Run | None:
     """The latest run, if it did not finish."""
     latest = latest_ended(database, spec)
     return find_run(database, latest[0]) if latest and latest[1] in UNFINISHED else None
+
+
+def _reminder(setting: Setting, run: Run) -> str:
+    spec = shlex.quote(shown_path(setting.spec.file))
+    return f"the last run {_ENDINGS[run.status]}; `pipectl resume {spec} --run {run.id}` continues it"
 
 
 def _await_crashed_runs(database: Database, listener: Listener, control: Control) -> bool:

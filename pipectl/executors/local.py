@@ -3,6 +3,7 @@
 import os
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from typing import TYPE_CHECKING
 
 from pipectl.executors.base import Batch, Site, WorkerKind
@@ -86,6 +87,12 @@ class LocalExecutor:
         now = time.monotonic()
         for worker in list(self._workers):
             worker.check(now)
+        if self._guardian and self._guardian.is_dead:
+            with suppress(OSError):  # it is tried again
+                dead, self._guardian = self._guardian, Guardian(self._site.tasks_lock)
+                dead.dismiss()
+                for worker in self._workers:
+                    self._guardian.tell(worker.id)
         self._site.reactor.later(0.05, self._watch_workers)
 
     def _on_gone(self, worker: WorkerProcess) -> None:

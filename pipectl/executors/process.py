@@ -59,6 +59,10 @@ class Guardian:
         """A worker's ID when it starts, and its negative when its session is over."""
         _write(self._pipe, b"%d\n" % change)
 
+    @property
+    def is_dead(self) -> bool:
+        return self._process.poll() is not None
+
     def dismiss(self) -> None:
         self._process.kill()
         self._process.wait()

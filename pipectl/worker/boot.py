@@ -1,10 +1,12 @@
 """The script that starts a worker or the guardian: `python boot.py ROLE FD [ROOT]`."""
 
+import _signal  # type: ignore[import-not-found]  # `signal` would import `enum`
 import os
 import sys
 
 
 def main() -> None:
+    _signal.signal(_signal.SIGCHLD, _signal.SIG_DFL)  # if it is inherited as ignored, exit statuses are lost
     here = os.path.dirname(__file__)
     if os.path.realpath(sys.path[0]) == os.path.realpath(here):
         del sys.path[0]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import atexit
 import faulthandler
 import io
 import logging
@@ -17,7 +18,7 @@ from types import AsyncGeneratorType, CoroutineType, GeneratorType
 
 from pipectl.worker.generators import expand
 from pipectl.worker.imports import ProjectImports
-from pipectl.worker.protocol import ABORT, ERROR, LOST
+from pipectl.worker.protocol import ABORT, ERROR, LOST, MAKING
 from pipectl.worker.shared import SharedValues
 from pipectl.worker.task import Abort, Current
 from pipectl.worker.values import LostValue, Shelf
@@ -48,6 +49,7 @@ class CallRunner:
         self._loop: Any = None
         self._mirror = setup["mirror"]
         sys.modules.setdefault("pathlib._local", pathlib)  # where pickles from Python 3.13 look for Path
+        self._log = os.dup(1)
         _send_output_to_log()
         signal.signal(signal.SIGTERM, _terminate)
         self._imports = ProjectImports(root)
@@ -63,6 +65,9 @@ class CallRunner:
             raise
         except BaseException as error:
             failure = _describe(error)
+            if self._shared.unmade and failure[0] != LOST:
+                failure = failure[0], f"{MAKING}{self._shared.unmade}: {failure[1]}", failure[2]
+            self._shared.unmade = ""
             try:
                 self._shared.drop_used()
             except Exception:
@@ -71,11 +76,13 @@ class CallRunner:
         try:
             sys.stdout.flush()
             sys.stderr.flush()
-        except ValueError:  # the task closed them
+        except (ValueError, OSError):  # the task closed them
+            self._mend_output()
             _send_output_to_log()
         return time.perf_counter() - started, saved, Current.metrics, failure, expansion
 
     def imported(self) -> dict[str, Any]:
+        self._mend_output()
         loaded, self._imports.loaded = self._imports.loaded, {}
         return loaded
 
@@ -85,6 +92,11 @@ class CallRunner:
         except Exception as error:
             return _describe(error)
         return None
+
+    def _mend_output(self) -> None:
+        """A task may have closed these descriptors, or pointed them elsewhere."""
+        os.dup2(self._log, 1)
+        os.dup2(self._log, 2)
 
     def _invoke(self, job: CallJob) -> object:
         target, folder, pickles = job
@@ -173,8 +185,15 @@ def _send_output_to_log() -> None:
 
 
 def _terminate(*_: object) -> NoReturn:
-    sys.excepthook = lambda *_: None
+    sys.excepthook = _die_of_sigterm
     raise Terminated
+
+
+def _die_of_sigterm(*_: object) -> None:
+    """Once everything has unwound, so that the worker's exit names the signal."""
+    signal.signal(signal.SIGTERM, signal.SIG_DFL)
+    atexit._run_exitfuncs()
+    os.kill(os.getpid(), signal.SIGTERM)
 
 
 def _describe(error: BaseException) -> Failure:

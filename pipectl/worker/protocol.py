@@ -52,6 +52,7 @@ CLOSED = 4  # a Failure, if leaving the shared values failed
 ERROR = "error"
 ABORT = "abort"  # not worth a retry
 LOST = "lost"  # a value could not be loaded; the detail is its digest
+MAKING = "making "  # begins the line of a failure to make a value with `store = false`
 
 _MORE = 0x8000  # in a frame's length: the reply goes on in the next frame
 

@@ -23,6 +23,7 @@ class SharedValues:
         self._takers: dict[str, set[str]] = {}  # the shared values that were made from each
         self._making: list[str] = []
         self.used: set[str] = set()  # by the current task
+        self.unmade = ""  # the function that failed to make one for it
 
     def get(self, key: str, job: CallJob) -> object:
         self.used.add(key)
@@ -31,6 +32,9 @@ class SharedValues:
             self._making.append(key)
             try:
                 value, exits = self._made[key] = self._enter(self._invoke(job))
+            except Exception:
+                self.unmade = self.unmade or ":".join(job[0] or ())
+                raise
             finally:
                 self._making.pop()
             if not isinstance(value, (type(None), bool, int, str, bytes, tuple)):  # these may be one object with others
