@@ -57,7 +57,9 @@ def build_app(names: Iterable[str] = COMMANDS) -> "typer.Typer":
     app = typer.Typer(name="pipectl", add_completion=False, rich_markup_mode=None, context_settings=settings)
     app.callback(invoke_without_command=True)(top_level)
     for name in names:
-        app.command(name, cls=SpecCommand, hidden=name in _HIDDEN)(for_typer(load_command(name)))
+        command = for_typer(load_command(name))
+        summary = (command.__doc__ or "").partition("\n")[0]  # else typer cuts it short
+        app.command(name, cls=SpecCommand, hidden=name in _HIDDEN, short_help=summary)(command)
     return app
 
 

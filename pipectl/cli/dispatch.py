@@ -1,5 +1,6 @@
 """From words to a command's call, and from its faults to an exit status."""
 
+import os
 import sys
 
 from pipectl.cli import load_command, start_collecting
@@ -28,6 +29,7 @@ def execute(args: list[str]) -> int:
 def _status_of(args: list[str]) -> int:
     words = list(args)  # a spec's own flags get spelled out in these, and one of them may be `--json`
     try:
+        _check_working_folder()
         if args and args[0] in _WITH_SHORTCUT:
             command = load_command(args[0])
             shortcut = Shortcut(command)
@@ -44,3 +46,10 @@ def _status_of(args: list[str]) -> int:
     except ProblemError as error:
         report_problems(error.problems, as_json="--json" in words)
         return 2
+
+
+def _check_working_folder() -> None:
+    try:
+        os.getcwd()
+    except FileNotFoundError:
+        raise ProblemError(Problem("the working folder has been removed", "`cd` to one that exists")) from None

@@ -1,5 +1,6 @@
 """The command line as typer reads it, with its help and its faults."""
 
+import os
 import sys
 from collections.abc import Callable
 from types import FunctionType
@@ -42,12 +43,19 @@ class SpecCommand(TyperCommand):
         if "--param" in flags and ("spec" in flags or "specs" in flags):
             self.spec, args = spell_out_params(args, {flag: not _is_switch(each) for flag, each in flags.items()})
             ctx.obj[:] = [ctx.info_name, *args]
+        ctx.allow_extra_args = True  # typer would show them whole, and one may be a secret
         try:
-            return super().parse_args(ctx, args)
+            super().parse_args(ctx, args)
         except typer.TyperException as error:
             if not hasattr(error, "possibilities"):
                 raise
             raise ProblemError(self._unknown_flag(vars(error)["option_name"], flags, ctx.command_path)) from None
+        if ctx.args:
+            name, equals, _ = ctx.args[0].partition("=")
+            word = f"{name}=..." if equals else name
+            hint = f"write `-p {word}`" if equals and "--param" in flags else f"see `{ctx.command_path} --help`"
+            raise ProblemError(Problem(f"`{word}` is one argument too many", hint))
+        return []
 
     def invoke(self, ctx: Any) -> Any:
         start_collecting()
@@ -102,6 +110,9 @@ def _typer_hint(hint: Any) -> Any:
 def invoke(args: list[str], words: list[str]) -> int:
     """Carry `args` out. `words` is set to them with a spec's own flags spelled out. Raises ProblemError."""
     first = args[0] if args else ""
+    if first and first not in COMMANDS and not first.startswith("-"):
+        hint = f"did you mean `pipectl run {first}`?" if os.path.exists(first) else did_you_mean(first, COMMANDS)
+        raise ProblemError(Problem(f"there is no command `{first}`", hint or "`pipectl --help` lists the commands"))
     app = build_app([first] if first in COMMANDS else [] if first == "--version" else COMMANDS)
     try:
         return typer.main.get_command(app).main(args, "pipectl", standalone_mode=False, obj=words) or 0

@@ -47,7 +47,6 @@ _PROGRESS_INTERVAL = 10.0
 _MOST_REASONS = 3
 _WIDEST_NAME = 32
 _ROOM_FOR_A_KEY = 12
-_ALWAYS = "runs every time"
 
 
 class PlainView(Listener):
@@ -68,7 +67,6 @@ class PlainView(Listener):
         self._failure_count = self._full_failures = 0
         self._first_failed: list[str] = []  # without those that are allowed to fail
         self._fatal_failures = self._cached_lines = 0
-        self._explained: set[str] = set()
         self._kept: list[Record] | None = None
 
     def keep_records(self) -> list[Record]:
@@ -95,7 +93,7 @@ class PlainView(Listener):
             return
         long_ago = time.time() - _SLOW
         slow = [task.name for task in running if task.started < long_ago and task.name in self._unannounced]
-        lines = [self._line("running", name, None, self._why(self._unannounced.pop(name))) for name in slow]
+        lines = [self._line("running", name, None, _why(self._unannounced.pop(name))) for name in slow]
         if time.monotonic() >= self._progress_due:
             self._progress_due = time.monotonic() + _PROGRESS_INTERVAL
             for stage in (self._tally[name] for name in dict.fromkeys(task.stage for task in running)):
@@ -196,11 +194,11 @@ class PlainView(Listener):
         seconds = max(stage.last_end - stage.first_start, 0) if stage.first_start else None
         detail = plural(stage.done, "task") if len(stage.counts) == 1 else counted(stage.counts)
         if stage.reasons:
-            detail += f" ({'the first: ' if stage.counts[RAN] > 1 else ''}{self._why(stage.reasons)})"
+            detail += f" ({'the first: ' if stage.counts[RAN] > 1 else ''}{_why(stage.reasons)})"
         return self._line(stage.status, stage.name, seconds, detail)
 
     def _task_line(self, record: Record) -> str:
-        details = [] if record.status == CACHED else [self._why(record.reasons)]
+        details = [] if record.status == CACHED else [_why(record.reasons)]
         if record.error:
             details = [record.error.partition("\n")[0][:200]]
         if record.attempts > 1 and record.status != CACHED:
@@ -221,14 +219,6 @@ class PlainView(Listener):
         if self._name_width < width <= _WIDEST_NAME:
             self._name_width = width
 
-    def _why(self, reasons: Sequence[str]) -> str:
-        if len(reasons) == 1 and reasons[0].startswith(_ALWAYS):  # its explanation is worth reading once
-            if reasons[0] in self._explained:
-                return _ALWAYS
-            self._explained.add(reasons[0])
-        more = len(reasons) - _MOST_REASONS
-        return "; ".join([*reasons[:_MOST_REASONS], f"{more} more"] if more > 1 else reasons)
-
     def _say(self, text: str) -> None:
         if text:
             self._write(defuse(text) if self._annotates else text)
@@ -236,6 +226,11 @@ class PlainView(Listener):
     def _write(self, text: str) -> None:
         self._stream.write(text)
         self._stream.flush()
+
+
+def _why(reasons: Sequence[str]) -> str:
+    more = len(reasons) - _MOST_REASONS
+    return "; ".join([*reasons[:_MOST_REASONS], f"{more} more"] if more > 1 else reasons)
 
 
 def _number(value: float) -> str:

@@ -99,6 +99,7 @@ def test_a_parameter_takes_over_a_flag_of_its_name(project):
         (("--who", "x", "--run-id", "../up"), "cannot be a run's ID"),
         (("missing.toml", "--who", "x"), "missing.toml"),
         (("pipeline.toml", "extra"), "extra"),
+        (("pipeline.toml", "token=hunter2"), "`token=...` is one argument too many write `-p token=...`"),
         ((), "`who` has no value"),
     ],
 )
@@ -107,6 +108,17 @@ def test_a_bad_command_line_runs_nothing(project, args, words):
     (problem,) = project.json("run", *args, status=2)["problems"]
     assert words in f"{problem['message']} {problem['hint']}"
     assert not project.exists(".pipectl")
+
+
+@pytest.mark.parametrize(("word", "hint"), [("rnu", "`run`?"), ("pipeline.toml", "`pipectl run pipeline.toml`?")])
+def test_an_unknown_command(project, word, hint):
+    project.spec(GREETING)
+    assert f"did you mean {hint}" in project.cli(word, status=2).stderr
+
+
+def test_a_working_folder_that_was_removed(project):
+    project.command = ["sh", "-c", 'mkdir gone && cd gone && rmdir ../gone && exec "$@"', "sh", *project.command]
+    assert "the working folder has been removed" in project.cli("run", status=2).stderr
 
 
 def test_the_daemons_options(project):
