@@ -78,11 +78,15 @@ def _start(client: httpx.Client, **params: int) -> str:
 
 def _follow(client: httpx.Client, run: str) -> object:
     """The run's value, if it succeeded."""
-    piece = {"offset": 0, "finished": False, "status": ""}
+    piece, said = {"offset": 0, "finished": False, "status": ""}, ""
     while not piece["finished"]:
         query = {"offset": str(piece["offset"]), "wait": "20"}
         piece = client.get(f"/runs/{run}/output", params=query).raise_for_status().json()
-    return piece["status"] == "succeeded" and client.get(f"/runs/{run}/result?tasks=false").json()["value"]
+        said += str(piece["text"])
+    if piece["status"] != "succeeded":
+        print(f"run {run}: {piece['status']}\n{said}", file=sys.stderr)
+        return None
+    return client.get(f"/runs/{run}/result?tasks=false").json()["value"]
 
 
 def _load(folder: Path, url: str, token: str, clients: int, runs: int) -> bool:
@@ -115,6 +119,7 @@ def _page(url: str, token: str, tasks: int, repeat: int) -> bool:
     with _client(url, token, "loop") as client:
         for size in (100, tasks):
             _follow(client, run := _start(client, tasks=size))
+            assert sum(client.get(f"/runs/{run}").json()["counts"].values()) == size
             runs[size] = run
     samples: dict[int, list[float]] = {size: [] for size in runs}
     with sync_playwright() as playwright:
