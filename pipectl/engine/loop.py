@@ -42,7 +42,8 @@ class Loop:
             if self._control.signals or flow.stopping:
                 self._stop()
             if flow.ready:
-                tasks.overlap.refresh()
+                if tasks.context.owners:  # files that another run could replace
+                    tasks.overlap.refresh()
                 flow.drain(_NODES_A_TURN)
                 if flow.stopping > self._stopped:
                     continue

@@ -91,7 +91,7 @@ class WorkerProcess:
         self._lease_ends = self._exit_due = math.inf
         self._expected_end = 0.0
         self._unfinished = 0
-        self._retired = self._stopping = self._at_end = False
+        self._retired = self._stopping = self._at_end = self._is_warm = False
 
         output = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "bufsize": 0}
         if kind.root is None:
@@ -130,8 +130,13 @@ class WorkerProcess:
         self.batch = batch
         self._unfinished = len(batch.jobs)
         self._expected_end = time.monotonic() + batch.expected_seconds
-        request = (LEASE_SECONDS, self._site.stop_at_failure, batch.jobs)
+        # A warm worker begins a lone job at once. To hear that from it would only wake this process once more.
+        at_once = self._is_warm and len(batch.jobs) == 1
+        request = (0 if at_once else LEASE_SECONDS, self._site.stop_at_failure, batch.jobs)
         _write(self._requests, pickle.dumps(request, protocol.PICKLE_PROTOCOL))
+        self._is_warm = True
+        if at_once:
+            batch.began()
 
     def check(self, now: float) -> None:
         """Notice what no reply announces. A dead worker's children may hold its stream open."""
@@ -228,6 +233,8 @@ class WorkerProcess:
             batch.began()
         elif kind == protocol.ENDED:
             self._imported.update(reply[1])
+            if reply[2]:
+                batch.finished(reply[2])
             self.batch, self._unfinished, self._lease_ends = None, 0, math.inf
             batch.ended()
         elif self._unfinished:

@@ -38,17 +38,20 @@ def serve(descriptor: int, make_runner: Callable[[Setup], Runner]) -> None:
         while requests.peek(1):
             lease, stop_at_failure, jobs = pickle.load(requests)
             deadline = time.monotonic() + lease
-            send_reply(replies, marker, (BEGAN, deadline))
-            for job in jobs:
+            if lease:
+                send_reply(replies, marker, (BEGAN, deadline))
+            for left, job in enumerate(jobs, 1 - len(jobs)):
                 outcome = runner.run(job)
                 if os.getpid() != own_id:  # the task forked, and its child came back here
                     os._exit(0)
+                if not left:
+                    break
                 send_reply(replies, marker, (FINISHED, outcome))
                 # The clock is read after the reply is written. So once the deadline has passed, pipectl knows
                 # from the replies alone which jobs will never start, and can give them to another worker.
                 if time.monotonic() >= deadline or (stop_at_failure and outcome[3]):
                     break
-            send_reply(replies, marker, (ENDED, runner.imported()))
+            send_reply(replies, marker, (ENDED, runner.imported(), None if left else outcome))
     except (BrokenPipeError, EOFError, pickle.UnpicklingError):
         sys.exit(1)  # pipectl is gone
     finally:

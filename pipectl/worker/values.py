@@ -105,7 +105,7 @@ def identity(value: object) -> object:
 
 class _ResolvingUnpickler(pickle.Unpickler):
     def __init__(self, file: BinaryIO, resolve: Callable[[Any], object]) -> None:
-        self.persistent_load = resolve  # type: ignore[method-assign,assignment]
+        self.persistent_load = resolve  # type: ignore[method-assign]
         super().__init__(file)
 
 
@@ -114,7 +114,7 @@ class _NotingPickler(pickle.Pickler):
 
     def __init__(self, file: Any, refer: Callable[[object], object] | None) -> None:
         if refer:
-            self.persistent_id = refer  # type: ignore[method-assign,assignment]
+            self.persistent_id = refer  # type: ignore[method-assign]
         super().__init__(file, PICKLE_PROTOCOL)
         self.named: set[tuple[str, str]] = set()
 
