@@ -2,6 +2,8 @@ from sklearn.datasets import load_digits
 from sklearn.model_selection import train_test_split
 from sklearn.svm import SVC
 
+import pipectl
+
 
 def split(seed):
     pixels, digits = load_digits(return_X_y=True, as_frame=True)
@@ -18,4 +20,6 @@ def train(data, kernel, cost):
 def pick_best(trials, data):
     # Only the winner sees the test data, so its score there is a fair estimate.
     best = max(trials, key=lambda trial: trial["accuracy"])
-    return {"kernel": best["kernel"], "cost": best["cost"], "test_accuracy": float(best["model"].score(*data["test"]))}
+    test_accuracy = float(best["model"].score(*data["test"]))
+    pipectl.report(test_accuracy=test_accuracy)  # `pipectl runs` shows it beside each run's parameters
+    return {"kernel": best["kernel"], "cost": best["cost"], "test_accuracy": test_accuracy}
