@@ -46,7 +46,8 @@ class Attempts(Decider):
         self.overlap = Overlap(context)
         self.outputs = Outputs(context, self.overlap.claims)
         self.dispatcher = Dispatcher(context, flow, site, listener, self.overlap, self.outputs)
-        self.dispatcher.is_current, self.dispatcher.wait_for_run = self._is_current, self._wait_for_run
+        self.dispatcher.is_current, self.dispatcher.wait_for_run = self._is_current, self.wait_for_run
+        context.other_writer = self.overlap.writer
         self.asleep: dict[Node, None] = {}  # until a retry is due, a large file is read, or another run is done
         self.hashing = 0  # attempts whose outputs are being read in other threads
         self._reactor = site.reactor
@@ -89,7 +90,7 @@ class Attempts(Decider):
         root = escape(context.project.prefix)
         run = self.overlap.writer([pattern.removeprefix(root) for pattern in node.step.reads])
         if run is not None:
-            self._wait(node, run)
+            self.wait_for_run(node, run)
         elif context.version != seen and self._looked_again.get(node, 0) < 3:
             self._looked_again[node] = self._looked_again.get(node, 0) + 1
             self.flow.ready.append(node)
@@ -263,10 +264,7 @@ class Attempts(Decider):
         self.asleep[node] = None
         return wake
 
-    def _wait_for_run(self, task: Task, run: int) -> None:
-        self._wait(task.node, run)
-
-    def _wait(self, node: Node, run: int) -> None:
+    def wait_for_run(self, node: Node, run: int) -> None:
         self.overlap.announce_wait(node.name, run)
         if node.blueprint:
             node.blueprint.forget_values()

@@ -51,6 +51,7 @@ class Context:
         self.version = self.first_version = 0  # of the state, which moves when another process writes to it
         self.failures: list[dict[str, Any]] = []  # for `run.failures`
         self.status: Callable[[], str] = lambda: "succeeded"  # for `run.status`
+        self.other_writer: Callable[[list[str]], int | None] = lambda patterns: None  # the run that is writing them
         self.code_is_stale = False  # a task has written files since the code was looked at
         self._listener = listener
         self._tables: dict[str, tuple[object, Any]] = {}

@@ -54,6 +54,9 @@ class Decider:
     def waits_for_other_run(self, node: Node) -> bool:
         return False
 
+    def wait_for_run(self, node: Node, run: int) -> None:
+        raise NotImplementedError
+
     def wait_for_digest(self, node: Node, slow: SlowDigest) -> None:
         self.context.digests.prepare(slow)
         self.flow.ready.appendleft(node)

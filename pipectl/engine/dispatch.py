@@ -10,6 +10,7 @@ from pipectl.core.slots import Demand, Rank, SlotQueue
 from pipectl.engine.batch import Attempt, Batch, Hooks
 from pipectl.engine.context import Context
 from pipectl.engine.flow import Flow
+from pipectl.engine.node import Node
 from pipectl.engine.outputs import Outputs
 from pipectl.engine.overlap import Overlap, claim_key
 from pipectl.engine.task import Task
@@ -28,7 +29,7 @@ _MOST_IN_BACKGROUND = 64
 
 class Dispatcher:
     is_current: Callable[[Task], bool]  # asked again once the task is claimed, if another run has been at work
-    wait_for_run: Callable[[Task, int], None]
+    wait_for_run: Callable[[Node, int], None]
 
     def __init__(
         self, context: Context, flow: Flow, site: Site, listener: Listener, overlap: Overlap, outputs: Outputs
@@ -88,12 +89,20 @@ class Dispatcher:
         """Nothing starts before all that has finished is committed, and its own claim too."""
         while self._spent_claims:
             self._overlap.claims.remove(self._spent_claims.pop())
-        taken = list(self.queue.take(self._slots())) if self.queue else ()
+        taken = list(self.queue.take(self._slots())) if self.queue else []
         if not taken:
             commit(None)
             return
         batches: list[Batch] = []
-        commit(lambda: batches.extend(filter(None, [self._claim(demand, tasks) for demand, tasks in taken])))
+
+        def claim_all() -> None:
+            wanted = taken
+            while wanted:  # what has to wait for another run leaves its slot to the next
+                claimed = [self._claim(demand, tasks) for demand, tasks in wanted]
+                batches.extend(filter(None, claimed))
+                wanted = list(self.queue.take(self._slots())) if None in claimed else []
+
+        commit(claim_all)
         for batch in batches:
             self._start(batch)
 
@@ -162,7 +171,7 @@ class Dispatcher:
                 if (run := self._overlap.rival(task)) is None:
                     free.append(task)
                 else:
-                    self.wait_for_run(task, run)
+                    self.wait_for_run(task.node, run)
             tasks = free
         if not tasks:
             self.queue.release(demand)

@@ -4,6 +4,7 @@ from collections import deque
 from collections.abc import Mapping, Sequence
 from typing import Any, Protocol
 
+from pipectl.core.data import Pending
 from pipectl.core.events import CACHED, CANCELLED, FAILED, MAYBE, RAN, SKIPPED, SUCCEEDED, FailureReport
 from pipectl.core.problem import TaskError
 from pipectl.engine.blueprint import Blueprint
@@ -11,9 +12,9 @@ from pipectl.engine.context import Context
 from pipectl.engine.gate import gate, gate_call, setting_of
 from pipectl.engine.gather import gather, literal, status_of, succeeded, value_of
 from pipectl.engine.journal import Journal
-from pipectl.engine.names import Unknown
+from pipectl.engine.names import Busy, Unknown
 from pipectl.engine.node import FAILING_FAST, NO_ITEM, NO_PATHS, Group, Node, Scope
-from pipectl.engine.opening import open_loop, open_scope
+from pipectl.engine.opening import NoSuchTask, open_loop, open_scope
 from pipectl.engine.setting import Checked
 from pipectl.engine.task import Task
 from pipectl.engine.values import NONE, Gathered, Lost
@@ -30,6 +31,7 @@ class Tasks(Protocol):
     def wait_for_digest(self, node: Node, slow: SlowDigest) -> None: ...
     def opened(self, graph: Graph) -> None: ...
     def waits_for_other_run(self, node: Node) -> bool: ...
+    def wait_for_run(self, node: Node, run: int) -> None: ...
 
 
 class Flow:
@@ -40,6 +42,7 @@ class Flow:
         self.root = Group(None)
         self.stopping = 0
         self.has_failed = False
+        self.unknown_targets: list[NoSuchTask] = []
         self._context = context
         self._journal = journal
         self._fail_fast = fail_fast
@@ -67,6 +70,8 @@ class Flow:
             try:
                 self._advance(node)
             except TaskError as error:
+                if isinstance(error, NoSuchTask):
+                    self.unknown_targets.append(error)
                 if not (node.step.reads and self.tasks.waits_for_other_run(node)):
                     self.fail(node, str(error))
             except OSError as error:
@@ -76,6 +81,8 @@ class Flow:
                 self.tasks.wait_for_digest(node, slow)
             except Unknown as unknown:
                 self.defer(node, unknown.args[0])
+            except Busy as busy:
+                self.tasks.wait_for_run(node, busy.args[0])
             except Lost as lost:
                 self.remake(node, lost)
 
@@ -245,8 +252,7 @@ class Flow:
         if blueprint is None:
             blueprint = node.blueprint = Blueprint(node.scope, node.step)
         if blueprint.loops and node.item is NO_ITEM and not node.call:
-            if not (node.step.reads and self.tasks.waits_for_other_run(node)):
-                self._open_loop(node)
+            self._open_loop(node)
             return
         task = Task(context, node, blueprint)
         if not (node.call or task.is_wanted()):
@@ -294,7 +300,7 @@ class Flow:
             return bool(node.parent.task.settings.allow_failure)
         try:
             return setting_of(self._context, node, "allow_failure").allow_failure
-        except (TaskError, Unknown, Lost):
+        except (TaskError, Pending):
             return False
 
     def _release(self, nodes: list[Node]) -> None:

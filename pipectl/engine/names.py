@@ -1,6 +1,7 @@
 """What an expression sees: `stages`, `task`, `run`, glob() and read(), for one node."""
 
 import os
+from collections.abc import Callable
 from typing import Any
 
 from pipectl.core.data import FilePath, PathList, Pending, View, move_paths, safe_path
@@ -20,6 +21,10 @@ _STAGE_PARTS = ("value", "outputs", "status", "error", "metrics")
 
 class Unknown(Pending):
     """In a plan: this depends on a task that has to run first. The argument is its name."""
+
+
+class Busy(Pending):
+    """Another run is writing what this reads. The argument is that run's number."""
 
 
 class Names(dict[str, Any]):
@@ -94,10 +99,9 @@ class Names(dict[str, Any]):
         context, project = self.context, self.context.project
         if context.unknown_paths:
             self._wait_for_writers(os.path.normpath(os.path.join(escape(self.root), pattern)))
-        self.patterns += (project.canonical(self.root, pattern),)
         written = self.node is not None and any(edge.files for edge in self.node.step.edges)
         found = []
-        for path in expand(self.root, pattern):
+        for path in self._undisturbed(project.canonical(self.root, pattern), lambda: expand(self.root, pattern)):
             canonical = project.canonical(self.root, path)
             if canonical not in self.own_outputs and not (written and self.is_leftover(canonical)):
                 found.append(path)
@@ -111,7 +115,17 @@ class Names(dict[str, Any]):
     def _read(self, path: str) -> Any:
         full = os.path.normpath(os.path.join(self.folder if isinstance(path, FilePath) else self.root, path))
         self._wait_for_writers(escape(full))
-        return self.context.read_table(full, str(path))
+        pattern = escape(self.context.project.canonical("/", full))
+        return self._undisturbed(pattern, lambda: self.context.read_table(full, str(path)))
+
+    def _undisturbed(self, pattern: str, look: Callable[[], Any]) -> Any:
+        """Look at files, unless another run is writing them."""
+        self.patterns += (pattern,)
+        if (run := self.context.other_writer([pattern])) is None:
+            found = look()
+            if (run := self.context.other_writer([pattern])) is None:
+                return found
+        raise Busy(run)
 
     def _wait_for_writers(self, pattern: str) -> None:
         for written, name in self.context.unknown_paths:

@@ -11,7 +11,7 @@ from pipectl.core.problem import TaskError, did_you_mean
 from pipectl.engine.context import Context
 from pipectl.engine.gate import is_loose, setting_of
 from pipectl.engine.items import MOST_TASKS, item_keys, list_items, too_many
-from pipectl.engine.names import Names
+from pipectl.engine.names import Names, Unknown
 from pipectl.engine.node import SIGNALLED, Group, Node, Scope
 from pipectl.engine.values import hashed
 from pipectl.graph.selection import Selection
@@ -25,6 +25,16 @@ SET_UP_AGAIN = "what it set up was undone by"
 DEEPEST_CALL = 20_000
 _WINDOW = 2048  # items that are prepared at once, which bounds the memory that a long loop takes
 _LONGEST_NAME = 200
+
+
+class NoSuchTask(TaskError):
+    """A target names an item that a loop does not have."""
+
+
+def no_such_item(stage: str, part: str, keys: Sequence[str]) -> NoSuchTask:
+    key = part[len(stage) + 1 :].partition("]/")[0].removesuffix("]")
+    listed = f"its items are {', '.join(keys[:10])}{', ...' * (len(keys) > 10)}" if keys else "it has none"
+    return NoSuchTask(f"`{stage}` has no item `{key}`", did_you_mean(key, keys[:2000]) or listed)
 
 
 def open_scope(context: Context, scope: Scope, selection: Selection, group: Group) -> None:
@@ -74,6 +84,8 @@ def open_loop(context: Context, node: Node) -> Group:
         keys = item_keys(items, stage.key, names)
     else:
         leader = node.scope.nodes.get(stage.follows or "")
+        if leader and leader.unknown and not leader.group:
+            raise Unknown(leader.name)
         if not (leader and leader.group and leader.blueprint):
             raise TaskError(f"it follows `{stage.follows}`, which has no items in this run", "leave out --set for it")
         twins, blueprint.item_values = leader.group.children, leader.blueprint.item_values
@@ -141,7 +153,7 @@ def _asked_for(context: Context, node: Node, items: Sequence[Any], keys: Sequenc
         if not part.startswith(PATH_PART):
             hits = [position for position, task in enumerate(tasks) if part == task or part.startswith(f"{task}/")]
             if not hits:
-                raise TaskError(f"there is no task `{part}`", did_you_mean(part, tasks[:2000]))
+                raise no_such_item(stage.name, part, keys)
         elif not blueprint.outputs:
             hits = list(range(len(items)))
         else:
@@ -156,7 +168,7 @@ def _asked_for(context: Context, node: Node, items: Sequence[Any], keys: Sequenc
             except TaskError:  # its paths depend on its twin, which has not run
                 hits = list(range(len(items)))
             if not hits and sum(part in parts for parts in node.scope.only.values()) == 1:
-                raise TaskError(f"no item writes {context.project.canonical('/', part[len(PATH_PART) :])}")
+                raise NoSuchTask(f"no item writes {context.project.canonical('/', part[len(PATH_PART) :])}")
         found.update(hits)
     return sorted(found)
 

@@ -4,9 +4,16 @@ import os
 from collections.abc import Sequence
 from functools import cached_property
 
-from pipectl.core.events import CACHED, MAYBE, RAN, SKIPPED
+from pipectl.core.events import CACHED, MAYBE, RAN, SKIPPED, Listener
+from pipectl.core.problem import Problem, ProblemError
+from pipectl.engine.context import Context
 from pipectl.engine.decide import Decider
-from pipectl.engine.node import Node
+from pipectl.engine.flow import Flow
+from pipectl.engine.journal import Journal
+from pipectl.engine.names import Unknown
+from pipectl.engine.node import Node, Scope
+from pipectl.engine.opening import no_such_item
+from pipectl.engine.setting import Checked
 from pipectl.engine.task import Task
 from pipectl.engine.values import Shared, Value
 from pipectl.graph.outline import expressions_of, stage_named
@@ -55,6 +62,14 @@ class Planner(_Preview):
             self.flow.finish(node, MAYBE, reasons or (f"it depends on {task.waits_for}",))
 
 
+class _Opener(_Preview):
+    """Opens the loops whose items are known before the run, and looks at no task."""
+
+    def consider(self, task: Task) -> None:
+        task.names.clear()
+        raise Unknown(task.node.name)
+
+
 class Acceptor(_Preview):
     def execute(self, task: Task, futures: Sequence[Value]) -> None:
         context, node = self.context, task.node
@@ -83,6 +98,34 @@ class Acceptor(_Preview):
         node.unknown = True
         self.journal.records.append((node.name, node.label, SKIPPED, (refusal,), 0, 0.0, 0.0, None, None, True))
         self.flow.pass_on(node, CACHED)  # its files are taken as they are
+
+
+def walk(kind: type[_Preview], context: Context, checked: Checked, listener: Listener) -> tuple[_Preview, Scope]:
+    context.previewing = True
+    journal = Journal(listener, lambda records: None)
+    flow = Flow(context, journal, fail_fast=False)
+    tasks = kind(context, flow, journal, checked.forced)
+    scope = flow.begin(checked, context.setting.request.replaced)
+    while flow.ready or journal.records:
+        flow.drain(10_000)
+        if not flow.ready:
+            tasks.record_unused()
+        journal.flush(context.database.commit if kind is Acceptor else lambda: None)
+    return tasks, scope
+
+
+def check_targets(context: Context, checked: Checked) -> None:
+    """Raises ProblemError for a target that is sure to name no item."""
+    tasks, scope = walk(_Opener, context, checked, Listener())
+    errors = list(tasks.flow.unknown_targets)
+    for part in checked.forced:
+        node = scope.nodes.get(part.partition("[")[0])
+        if "[" in part and node and node.group and not node.only:
+            names = [child.name for child in node.group.children]
+            if not any(f"{part}/".startswith(f"{name}/") for name in names):
+                errors.append(no_such_item(node.name, part, [name[len(node.name) + 1 : -1] for name in names]))
+    if errors:
+        raise ProblemError(*(Problem(error.message, error.hint) for error in errors))
 
 
 def _value_is_taken(node: Node) -> bool:

@@ -9,8 +9,6 @@ from contextlib import closing
 from pipectl.core.events import Listener
 from pipectl.core.problem import Problem, ProblemError
 from pipectl.engine.context import Context
-from pipectl.engine.flow import Flow
-from pipectl.engine.journal import Journal
 from pipectl.engine.recovery import recover
 from pipectl.engine.repeat import has_same_params, repeated_setting, stored_request
 from pipectl.engine.request import Control, Request, RunResult
@@ -29,7 +27,7 @@ def run(
     spec: Spec, request: Request, listener: Listener, control: Control, *, resume_if_unfinished: bool = False
 ) -> RunResult:
     setting = Setting(spec, request)
-    return _carry_out(setting, setting.check(), listener, control, None, resume_if_unfinished)
+    return _carry_out(setting, _check(setting), listener, control, None, resume_if_unfinished)
 
 
 def resume(spec: Spec, request: Request, listener: Listener, control: Control) -> RunResult | None:
@@ -44,7 +42,7 @@ def resume(spec: Spec, request: Request, listener: Listener, control: Control) -
     if earlier is None or earlier.status not in UNFINISHED:
         return None
     setting = repeated_setting(spec, earlier, request, place.state_dir)
-    return _carry_out(setting, setting.check(), listener, control, earlier, False)
+    return _carry_out(setting, _check(setting), listener, control, earlier, False)
 
 
 def plan(spec: Spec, request: Request, listener: Listener) -> RunResult:
@@ -53,6 +51,16 @@ def plan(spec: Spec, request: Request, listener: Listener) -> RunResult:
 
 def accept(spec: Spec, request: Request, listener: Listener) -> RunResult:
     return _preview(Setting(spec, request), listener, accepting=True)
+
+
+def _check(setting: Setting) -> Checked:
+    checked = setting.check()
+    if checked.selection.only or any("[" in part for part in checked.forced):
+        from pipectl.engine.preview import check_targets
+
+        with closing(_readable(setting)) as database:
+            check_targets(Context(setting, checked, database, Listener()), checked)
+    return checked
 
 
 def _carry_out(
@@ -96,25 +104,16 @@ def _carry_out(
 
 
 def _preview(setting: Setting, listener: Listener, accepting: bool) -> RunResult:
-    from pipectl.engine.preview import Acceptor, Planner
+    from pipectl.engine.preview import Acceptor, Planner, walk
 
-    checked, began = setting.check(), time.monotonic()
+    checked, began = _check(setting), time.monotonic()
     try:
         database = open_for_writing(setting.state_dir, _warning(listener)) if accepting else _readable(setting)
         with closing(database):
             if accepting:
                 _await_crashed_runs(database, listener, Control())
             context = Context(setting, checked, database, listener)
-            context.previewing = True
-            journal = Journal(listener, lambda records: None)
-            flow = Flow(context, journal, fail_fast=False)
-            tasks = (Acceptor if accepting else Planner)(context, flow, journal, checked.forced)
-            flow.begin(checked, setting.request.replaced)
-            while flow.ready or journal.records:
-                flow.drain(10_000)
-                if not flow.ready:
-                    tasks.record_unused()
-                journal.flush(database.commit if accepting else lambda: None)
+            journal = walk(Acceptor if accepting else Planner, context, checked, listener)[0].journal
     except (sqlite3.Error, OSError) as error:
         return _ended_early(setting, None, _unwritable(setting, error), None)
     return _ended_early(setting, None, None, None)._replace(

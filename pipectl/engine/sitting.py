@@ -12,6 +12,7 @@ from pipectl.engine.flow import Flow
 from pipectl.engine.gather import value_of
 from pipectl.engine.journal import Journal
 from pipectl.engine.loop import Loop
+from pipectl.engine.names import Busy
 from pipectl.engine.node import Scope
 from pipectl.engine.recovery import remove_scratch
 from pipectl.engine.request import Control, RunResult
@@ -129,6 +130,8 @@ class Sitting:
                     if not is_last_try and self._make_again(lost):
                         continue
                     self._error = f"a stored value cannot be loaded: {lost.cause}"
+                except Busy:
+                    self._error = "the pipeline's `value` reads a file that another run is writing; run again"
                 except TaskError as error:
                     what = f"the value of {key}" if key else "the pipeline's `value`"
                     self._error = context.secrets.mask(f"{what}: {error}")
