@@ -41,9 +41,12 @@ def load_command(name: str) -> Callable[..., None]:
     return command
 
 
-def start_collecting() -> None:
+def start_collecting(command: str) -> None:
     """Start-up is over, and what it has made is never garbage."""
     collector.freeze()
+    if COMMANDS.get(command) in ("run", "plan", "validate"):
+        # The engine makes few cycles, and looking for them took a quarter of a large run. An executor may make more.
+        collector.set_threshold(2_000_000)
     collector.enable()
 
 
@@ -65,6 +68,7 @@ def build_app(names: Iterable[str] = COMMANDS) -> "typer.Typer":
 
 def main() -> NoReturn:
     collector.disable()  # imports make many objects and no garbage
+    signal.signal(signal.SIGCHLD, signal.SIG_DFL)  # inherited as ignored, it would hide every exit status
     for number in (signal.SIGTERM, signal.SIGHUP):
         if signal.getsignal(number) is signal.SIG_DFL:  # until a command has something to clean up
             signal.signal(number, lambda received, _: os._exit(128 + received))

@@ -35,7 +35,7 @@ def _status_of(args: list[str]) -> int:
             shortcut = Shortcut(command)
             _, words[1:] = spell_out_params(args[1:], shortcut.takes_value)
             if (given := shortcut.read(words[1:])) is not None:
-                start_collecting()
+                start_collecting(args[0])
                 command(**given)
                 return 0
         from pipectl.cli.parsing import invoke

@@ -10,8 +10,9 @@ import typer
 from typer.core import TyperCommand
 
 from pipectl import __version__
-from pipectl.cli import COMMANDS, build_app, start_collecting
+from pipectl.cli import COMMANDS, build_app, load_command, start_collecting
 from pipectl.cli.options import Argument, Option
+from pipectl.cli.shortcut import Shortcut
 from pipectl.cli.spec_flags import spell_out_params
 from pipectl.core.problem import Problem, ProblemError, did_you_mean
 from pipectl.spec.flags import flag_of
@@ -58,7 +59,7 @@ class SpecCommand(TyperCommand):
         return []
 
     def invoke(self, ctx: Any) -> Any:
-        start_collecting()
+        start_collecting(ctx.info_name)
         return super().invoke(ctx)
 
     def format_options(self, ctx: Any, formatter: Any) -> None:
@@ -79,7 +80,10 @@ class SpecCommand(TyperCommand):
         known = [each for each, option in flags.items() if each.startswith("--") and not option.hidden]
         known += map(flag_of, self.spec.params.values()) if self.spec else ()
         hint = f"`{command} --help` lists the options"
-        if "--param" in flags and "spec" in flags:
+        if self.name == "resume" and flag in Shortcut(load_command("run")).takes_value:
+            hint = f"a resumed run keeps its options; `pipectl run {flag} ...` starts a new one"
+            return Problem(f"`resume` has no option `{flag}`", hint)
+        if flag.startswith("--") and "--param" in flags and "spec" in flags:
             hint = f"a spec's parameters follow its name, and `{command} SPEC --help` lists them with the options"
         # Without the dashes, which would make any two flags look alike.
         similar = did_you_mean(flag.lstrip("-"), [each[2:] for each in known if each != flag])

@@ -86,6 +86,8 @@ def plan(
         else:
             heard.table.write(sys.stdout)
             print(f"\n{plan_summary(counts)}" if counts else plan_summary(counts))
+    if heard.table.has_undeclared():
+        heard.note("a stage is cached if it has both `inputs` and `outputs`, or `cache = true`")
 
 
 def accept(

@@ -42,6 +42,7 @@ _FULL_FAILURES = 10
 _NAMED_FAILURES = 50
 _FAILURES_IN_SUMMARY = 5
 _NAMED_CACHED = 50
+_FEW_LINES = 3  # of output, which a failure repeats even if they stand right above it
 _SLOW = 2.0  # seconds after which a task is said to be running
 _PROGRESS_INTERVAL = 10.0
 _MOST_REASONS = 3
@@ -63,7 +64,9 @@ class PlainView(Listener):
         self._untold: dict[str, StageTally] = {}  # large stages with tasks that no line has counted yet
         self._unannounced: dict[str, Sequence[str]] = {}  # running tasks of the other stages, with their reasons
         self._progress_due = time.monotonic() + _PROGRESS_INTERVAL
-        self._failures: dict[str, int] = {}  # by stage
+        self._shown_errors: dict[str, set[str]] = {}  # by stage, those that were reported in full
+        self._reports: list[str] = []  # they follow the lines of the tasks that ended with them
+        self._on_screen = "", 0  # the task that has just printed, and how many lines
         self._failure_count = self._full_failures = 0
         self._first_failed: list[str] = []  # without those that are allowed to fail
         self._fatal_failures = self._cached_lines = 0
@@ -80,6 +83,8 @@ class PlainView(Listener):
             self._say(f"{self._paint(BOLD, one_line(pipeline))}: {which}\n")
 
     def expected(self, stage: str, count: int) -> None:
+        if self._quiet:
+            return
         tally = self._tally[stage]
         tally.expected += count
         self._fit(len(stage) + (_ROOM_FOR_A_KEY if 1 < tally.expected <= MOST_ITEMS else 0))
@@ -102,34 +107,50 @@ class PlainView(Listener):
         self._say("".join(lines))
 
     def output(self, name: str, lines: str) -> None:
+        speaker, count = self._on_screen
+        self._on_screen = name, lines.count("\n") + 1 + (count if speaker == name else 0)
         mark = self._paint(DIM, f"{one_line(name)} |") + " "
         self._say(mark + clean_output(lines).replace("\n", f"\n{mark}") + "\n")
 
     def failed(self, report: FailureReport) -> None:
         from pipectl.views.failures import failure_headline, render_failure
 
-        stage = report.name.partition("[")[0]
-        self._failures[stage] = self._failures.get(stage, 0) + 1
         self._failure_count += 1
         if not report.tolerated:
             self._fatal_failures += 1
             if self._fatal_failures <= _FAILURES_IN_SUMMARY:
                 self._first_failed.append(one_line(report.name))
-        if self._failures[stage] <= _FULL_FAILURES_PER_STAGE and self._full_failures < _FULL_FAILURES:
+        stage = report.name.partition("[")[0]
+        shown = self._shown_errors.setdefault(stage, set())
+        is_new = report.error not in shown and len(shown) < _FULL_FAILURES_PER_STAGE
+        if is_new and self._full_failures < _FULL_FAILURES:
+            shown.add(report.error)
             self._full_failures += 1
-            self._say(f"\n{render_failure(report, self._paint)}\n")
+            just_printed = (
+                self._on_screen[0] == report.name and self._on_screen[1] >= len(report.last_lines) > _FEW_LINES
+            )
+            text = f"\n{render_failure(report._replace(last_lines=()) if just_printed else report, self._paint)}\n"
         elif self._failure_count <= _NAMED_FAILURES:
-            self._say(failure_headline(report, self._paint))
+            has_own_line = stage in self._tally and self._tally[stage].expected and not self._tally[stage].is_large
+            text = "" if has_own_line else failure_headline(report, self._paint)
         else:
             return
-        if self._annotates:
-            self._write(annotate_failure(report))
+        self._reports.append(defuse(text) + annotate_failure(report) if self._annotates else text)
 
     def finished(self, records: Sequence[Record]) -> None:
         if self._kept is not None:
             self._kept += records
-        if self._quiet:
-            return
+        if not self._quiet:
+            self._say(self._count(records))
+        self._report_failures()
+
+    def _report_failures(self) -> None:
+        if self._reports:
+            self._write("".join(self._reports))
+            self._reports.clear()
+
+    def _count(self, records: Sequence[Record]) -> str:
+        """Add the tasks to the tally, and give their lines."""
         lines = []
         tally, unannounced = self._tally, self._unannounced
         for record in records:
@@ -156,7 +177,9 @@ class PlainView(Listener):
                 self._cached_lines += 1
                 is_named = self._cached_lines <= _NAMED_CACHED
                 lines.append(self._task_line(record) if is_named else self._line(CACHED, "...", None, ""))
-        self._say("".join(lines))
+        if lines:
+            self._on_screen = "", 0
+        return "".join(lines)
 
     def note(self, text: str, warning: bool = False) -> None:
         if warning or not self._quiet:
@@ -167,6 +190,7 @@ class PlainView(Listener):
         """The run is over, however it ended."""
         self._say("".join(map(self._stage_line, self._untold.values())))
         self._untold.clear()
+        self._report_failures()
 
     def conclude(self, result: "RunResult", resume: str | None = None) -> None:
         """The closing summary, after `close`. `resume` is how to go on with a run that did not succeed."""

@@ -42,6 +42,11 @@ class TaskTable:
                 if group.count <= MOST_ITEMS:
                     group.first.append(record)
 
+    def has_undeclared(self) -> bool:
+        """Whether a stage runs every time only because it does not say what it reads and writes."""
+        firsts = (group.first[0] for groups in self._stages.values() for group in groups.values())
+        return any(reason.startswith("not cached: it runs") for record in firsts for reason in record.reasons)
+
     def counts(self) -> dict[str, int]:
         counts: dict[str, int] = {}
         for groups in self._stages.values():

@@ -44,6 +44,7 @@ def test_a_large_loop_gives_examples(project):
     project.spec('stages.each = { run = "true", foreach = "${{ range(2000) }}" }')
     told = project.cli("plan").stdout
     assert len(told.splitlines()) < 10 and "and 1,995 more tasks" in told
+    assert "`cache = true`" in project.cli("plan").stderr
     assert len(project.json("plan")["tasks"]) == 2000
 
 

@@ -81,7 +81,8 @@ def test_many_cached_stages_are_only_counted(project):
 
 def test_quiet_shows_only_what_went_wrong(project):
     project.spec(FLAKY)
-    assert "`second` failed" in project.cli("run", "-q", status=1).stderr
+    told = project.cli("run", "-q", status=1).stderr
+    assert "`second` failed" in told and "  last lines:\n    about to fail\n" in told and "first" not in told
     project.write("mended", "")
     assert project.cli("run", "-q").stderr == ""
 
@@ -91,6 +92,7 @@ def test_a_failure_shows_its_command_and_the_way_to_go_on(project):
     told = project.cli("run", "my specs/flaky.toml", "--state-dir", "the state", status=1).stderr
     assert "--> my specs/flaky.toml:" in told
     assert "  command:\n    echo about to fail; test -e mended\n  last lines:\n    about to fail\n" in told
+    assert told.index("ran  first") < told.index("error: ")
     assert ": 1 ran, 1 failed, 1 blocked\nfailed: second\n" in told
     project.write("my specs/mended", "")
     again = shlex.split(told.rpartition("to continue: pipectl ")[2])
@@ -111,6 +113,23 @@ def test_a_flood_of_failures_stays_short(project):
     told = project.cli("run", status=1).stderr
     assert len(told.splitlines()) < 100
     assert told.count("traceback:") == 3 and "and 495 more" in told
+
+
+def test_long_output_is_not_repeated_right_below_itself(project):
+    project.spec('stages.a.run = "seq 101 110; false"')
+    assert project.cli("run", status=1).stderr.count(" 105\n") == 1
+    assert project.cli("run", "-q", status=1).stderr.count(" 105\n") == 1
+
+
+def test_items_that_fail_alike_get_one_report(project):
+    project.spec('stages.each = { run = "false", foreach = [1, 2, 3] }')
+    told = project.cli("run", status=1).stderr
+    assert (told.count("error: "), told.count("   failed  each[")) == (1, 3)
+
+
+def test_an_option_of_run_given_to_resume(project):
+    project.spec(FLAKY)
+    assert "`pipectl run -f ...` starts a new one" in project.cli("resume", "-f", "first", status=2).stderr
 
 
 def test_the_json_document_of_a_failed_run(project):
