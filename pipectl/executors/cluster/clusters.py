@@ -3,7 +3,7 @@
 import asyncio
 import os
 import ssl
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import AsyncExitStack, suppress
 from typing import TYPE_CHECKING, Any
 
@@ -17,7 +17,7 @@ from pipectl.executors.cluster.wire import Plan
 if TYPE_CHECKING:
     from pipectl.executors.cluster.host import Host
 
-_CONNECT_SECONDS = 5
+_CONNECT_SECONDS = 10
 _NO_DASHBOARD = {"dashboard": False, "dashboard_address": "127.0.0.1:0"}  # Dask always opens that port
 
 
@@ -48,7 +48,7 @@ class Cluster:
         check_versions(f"the Dask scheduler {address}", {"Python": python, **found["packages"]})
         return client
 
-    async def scale(self, demand: int, hosts: Sequence["Host"]) -> None:
+    async def scale(self, demand: int, hosts: Sequence["Host"], warn: Callable[[str], None]) -> None:
         """Fit the cluster's size to `demand` threads."""
 
     def why_no_workers(self) -> str:

@@ -118,7 +118,7 @@ class Dispatcher:
     def place(self) -> None:
         while self._waiting:
             order = next(iter(self._waiting.values()))
-            seats = min(order.cpus, max(self._threads.values(), default=order.cpus)) or 1
+            seats = min(order.cpus, max(self._threads.values(), default=order.cpus))
             if self._refusal:
                 self._fail(order, self._refusal)
             elif not (host := self._choose(seats)):
@@ -137,10 +137,8 @@ class Dispatcher:
             self._ask_for_seats()
 
     def _choose(self, seats: int) -> Host | None:
-        for host in self._hosts.values():
-            if host.ready and len(host.free) >= seats:
-                return host
-        return None
+        fitting = (host for host in self._hosts.values() if host.ready and len(host.free) >= seats)
+        return next(fitting, None) if seats else min(fitting, key=lambda host: len(host.running), default=None)
 
     def _fail(self, order: Order, reason: str) -> None:
         del self._waiting[order.number]
@@ -199,7 +197,7 @@ class Dispatcher:
         self._silent.discard(address)
         for host in self._hosts.values():
             if host.address == address:
-                host.lose("was restarted")
+                host.lose("was restarted", dead=True)
         host = self._hosts[identifier] = Host(identifier, address, name, self)
         try:
             check_versions(f"the Dask worker {address}", versions)
@@ -233,10 +231,10 @@ class Dispatcher:
             demand = sum(order.cpus or 1 for order in self._waiting.values())
             demand += sum(len(seats) for host in hosts for seats in host.running.values())
             try:
-                await self._cluster.scale(demand, hosts)
+                await self._cluster.scale(demand, hosts, lambda text: self.tell("note", text, True))
             except TaskError as error:
                 self.refuse(str(error))
-            self._watch_for_stall(now, any(host.running for host in self._hosts.values()))
+            self._watch_for_stall(now, any(any(host.running.values()) for host in self._hosts.values()))
             self.place()
             await asyncio.sleep(_SURVEY_SECONDS)
 
@@ -244,10 +242,10 @@ class Dispatcher:
         if host.lost:
             return
         if host.address not in self._threads and host.heard_at < asked_at:
-            host.lose("was lost")
+            host.lose("was lost", dead=True)
         elif now > host.heard_at + self.plan.contact_seconds:
             self._silent.add(host.address)
-            host.lose(f"has not answered for {self.plan.contact_seconds:g}s")
+            host.lose(f"has not answered for {self.plan.contact_seconds:g}s", dead=True)
         elif host.ready:
             # At random, so that two runs that each hold a part of what they need do not let go together.
             for key in [key for key in host.free if now > host.used_at[key] + 1 + 2 * random.random()]:

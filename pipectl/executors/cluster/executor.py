@@ -2,6 +2,7 @@
 
 import os
 import pickle
+import select
 import shutil
 import socket
 import subprocess
@@ -26,6 +27,7 @@ if TYPE_CHECKING:
     from pipectl.worker.protocol import Failure
 
 _BOOT = "import sys; sys.path.append(sys.argv[1]); from pipectl.executors.cluster.link import main; main()"
+_OPENING_SECONDS = 2  # the run, and Ctrl-C, wait no longer for the connection; after that its tasks do
 
 # These describe a machine, so a remote task gets its worker's.
 _MACHINE_VARIABLES = {
@@ -73,8 +75,11 @@ class ClusterExecutor:
         except OSError as error:
             raise TaskError(f"{self._label} could not start: {error}") from None
         self._send("plan", self._plan)
-        while not (self.slots or self._refusal):
+        news = select.poll()
+        news.register(self._channel, select.POLLIN)
+        while not (self.slots or self._refusal) and news.poll(_OPENING_SECONDS * 1000):
             self._read()
+        self.slots = self.slots or 1
         if self._refusal:
             self._channel.close()
             self._link.wait()
@@ -194,7 +199,7 @@ class ClusterExecutor:
         """Every job that has not reported fails. On a lost worker it may have run, so that counts as an attempt."""
         flight = self._flights[number]
         failure = (failure[0], f"{self._label}: {failure[1]}", failure[2])
-        if not flight.began:
+        if not flight.began and len(flight.batch.jobs) > 1:
             self._report(number, "began", ())
         while not flight.revoked and flight.finished < len(flight.batch.jobs) - 1:
             self._report(number, "finished", ((0.0, None, None, flight.stopped_by or failure, None),))

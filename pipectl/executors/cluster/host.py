@@ -17,7 +17,6 @@ import pipectl
 from pipectl.executors.cluster.relay import inbox_name, open_queue
 from pipectl.executors.cluster.wire import PIECE_SIZE, Arrival, Order, Plan, Unpacker, file_pieces, is_locked, pack
 from pipectl.worker.protocol import ERROR, stamp
-from pipectl.workspace.paths import holds
 
 if TYPE_CHECKING:
     from pipectl.worker.protocol import Failure
@@ -49,7 +48,7 @@ class Host:
         self._owner = owner
         self._scratch = os.path.join(owner.plan.scratch, identifier)
         self._lock = os.path.join(self._scratch, "lock")
-        self._lock_is_visible = self._gone = self._closing = False
+        self._lock_is_visible = self._gone = self._closing = self._dead = False
         self._unpacker = Unpacker()
         self._arrival = Arrival(os.path.join(self._scratch, "arriving"))
         self._copies: dict[str, object] = {}  # the stamps of the files that it has
@@ -63,7 +62,7 @@ class Host:
         plan = self._owner.plan
         os.makedirs(self._scratch)
         # Seeing the scratch folder proves nothing about a project that does not hold it.
-        root_inode = None if holds(plan.root, plan.scratch) else os.stat(plan.root).st_ino
+        root_inode = None if Path(plan.scratch).is_relative_to(plan.root) else os.stat(plan.root).st_ino
         self._post("launch", _own_package())
         self.send("begin", plan, self._scratch, root_inode)
 
@@ -87,10 +86,10 @@ class Host:
 
     def close(self) -> None:
         """Let an idle agent's workers leave their shared values."""
-        if not self.ready:
-            self.lose("was not needed")
-        elif not self._closing:
+        if self.ready:
             self.send("close")
+        elif not self._closing:
+            self.lose("was not needed")
         self.ready, self._closing = False, True
 
     def receive(self, subject: str, content: Any) -> None:
@@ -109,10 +108,10 @@ class Host:
                 self._tasks.append(asyncio.create_task(self._confirm(self._unconfirmed)))
                 self._unconfirmed = 0
 
-    def lose(self, how: str) -> None:
+    def lose(self, how: str, dead: bool = False) -> None:
         """Stop trusting it. Its batches fail only when their tasks have ended, or a retry could run beside them."""
         if not self.lost:
-            self.lost, self.ready = True, False
+            self.lost, self.ready, self._dead = True, False, dead
             self._urgent.clear()
             self._in_order.clear()
             self._post("end", None)
@@ -153,6 +152,7 @@ class Host:
             self._owner.tell("failed", number, (ERROR, reason, ""))
         self.running.clear()
         await asyncio.wait(self._tasks[:1], timeout=1)
+        self._tasks[0].cancel()  # the inbox of a worker that has died may be full
         self.settled.set()
 
     def _has_ended(self) -> bool:
@@ -193,7 +193,8 @@ class Host:
             if inbox:
                 with suppress(Exception):
                     inbox.close()
-                    inbox.close()  # for a worker that has died: what it never fetched may hold secrets
+                    if self._dead:
+                        inbox.close()  # on its behalf: what it never fetched may hold secrets
 
 
 @cache

@@ -89,12 +89,14 @@ class Relay:
             )
             await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
             if self._agent and self._agent.stdin and self._ending:
-                self._agent.stdin.transport.abort()
+                if not self._agent.stdin.is_closing():
+                    self._agent.stdin.transport.abort()
                 await self._ending
             else:
                 errors = [str(task.exception()) for task in tasks if task.done() and task.exception()]
                 self._news.put_nowait(("gone", "".join(errors)))
-            await asyncio.wait_for(self._news.join(), 5)
+            with suppress(TimeoutError):
+                await asyncio.wait_for(self._news.join(), 5)
         finally:
             for task in tasks:
                 if not task.cancel() and not task.cancelled():

@@ -6,7 +6,7 @@ import os
 import shlex
 import sys
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from itertools import count
 from typing import Any
@@ -22,6 +22,7 @@ SLURMJob: Any = slurm.SLURMJob  # it has no annotations
 
 _POLL_SECONDS = 5  # squeue is a load on a controller that many people share
 _ENDED = ("COMPLETING", "COMPLETED", "CANCELLED", "FAILED", "TIMEOUT", "NODE_FAIL", "OUT_OF_MEMORY")
+_BACK_OFF_SECONDS = 60
 _MOST_FAILED_STARTS = 2
 
 
@@ -39,6 +40,7 @@ class SlurmCluster(Cluster):
         self._names = (f"slurm-{number}" for number in count(1))
         self._submitting: asyncio.Future[None] | None = None
         self._polled_at = time.monotonic()
+        self._refused_at = -math.inf
         self._failed_starts = 0
         self._queue_state = ""
 
@@ -55,7 +57,7 @@ class SlurmCluster(Cluster):
         self._closing.callback(os.unlink, self._key)
         return await self._connect(self._scheduler.address, security, self._plan.contact_seconds)
 
-    async def scale(self, demand: int, hosts: Sequence[Host]) -> None:
+    async def scale(self, demand: int, hosts: Sequence[Host], warn: Callable[[str], None]) -> None:
         now = time.monotonic()
         present = {str(worker.name) for worker in self._scheduler.workers.values()}
         self._joined |= present
@@ -74,10 +76,18 @@ class SlurmCluster(Cluster):
                 idle.remove(host.name)
                 host.close()
         await self._cancel(list(idle))
-        for _ in range(min(wanted - len(self._jobs), 10)):
-            # A job must not be left unknown because the run ended while sbatch was answering.
-            self._submitting = asyncio.ensure_future(self._submit(next(self._names)))
-            await asyncio.shield(self._submitting)
+        if wanted > len(self._jobs) and (now > self._refused_at + _BACK_OFF_SECONDS or not self._jobs):
+            try:
+                for _ in range(min(wanted - len(self._jobs), 10)):
+                    # A job must not be left unknown because the run ended while sbatch was answering.
+                    self._submitting = asyncio.ensure_future(self._submit(next(self._names)))
+                    await asyncio.shield(self._submitting)
+            except TaskError as error:
+                if not self._jobs:
+                    raise
+                if self._refused_at < 0:  # most likely the site's limit on one user's jobs
+                    warn(f"{error.message}; going on with {len(self._jobs)} of {wanted} jobs")
+                self._refused_at = now
 
     def why_no_workers(self) -> str:
         return f"waiting for Slurm to start a job{self._queue_state}"
