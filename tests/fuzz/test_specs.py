@@ -6,7 +6,9 @@ from pathlib import Path
 import pytest
 
 from pipectl.code.functions import Finder
+from pipectl.core.events import Listener
 from pipectl.core.problem import ProblemError
+from pipectl.engine import session
 from pipectl.engine.request import Request
 from pipectl.engine.setting import Setting
 from pipectl.spec import config_files, keys
@@ -114,15 +116,19 @@ def config(dice):
 def check(project, monkeypatch):
     """Writes the files and checks pipeline.toml. Gives whether it is sound."""
     monkeypatch.chdir(project.root)
+    project.write("x/y.txt", "1")
     project.write("steps.py", "def f(p, item=None): ...\ndef g(a, x): ...\n")
     project.write("inner.toml", 'params.p = "y"\nstages.i = { run = "true", outputs = "${{ params.p }}.out" }')
 
-    def check(files, **request):
+    def check(files, planned=False, **request):
         for name, content in files.items():
             (project.root / name).write_bytes(content.encode())
         print(files, request)  # the last one shown is the one that failed
         try:
-            steps = Setting(load_spec("pipeline.toml", Finder()), Request(**request)).check().graph.steps
+            asked = load_spec("pipeline.toml", Finder()), Request(**request)
+            steps = Setting(*asked).check().graph.steps
+            if planned:
+                session.plan(*asked, Listener())
         except ProblemError as error:
             assert "error: " in render_problems(error.problems, colour=False)
             for problem in error.problems:
@@ -138,7 +144,10 @@ def check(project, monkeypatch):
 
 
 def test_random_specs(dice, check):
-    verdicts = [check({"pipeline.toml": spec(dice)}, targets=dice.some([*STAGES, "x"], 1)) for _ in dice.rounds(600)]
+    verdicts = []
+    for written in (spec(dice) for _ in dice.rounds(800)):
+        stays_inside = not any(word in written for word in ('"/"', '".."', "~", "HOME"))  # a plan reads the inputs
+        verdicts.append(check({"pipeline.toml": written}, stays_inside, targets=dice.some([*STAGES, "x"], 1)))
     assert set(verdicts) == {True, False}
 
 
