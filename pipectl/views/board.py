@@ -19,7 +19,7 @@ _WORTH_A_LINE = 0.5  # seconds; shorter tasks would only flicker
 class Progress(NamedTuple):
     pipeline: str
     stages: Mapping[str, StageTally]  # those that are unfinished
-    running: Mapping[str, Sequence[Activity]]  # by stage
+    running: Mapping[str, Sequence[Activity]]  # for each active stage
     earlier: Mapping[str, float]
     done: int
     total: int
@@ -47,7 +47,7 @@ class Board:
         rows: list[tuple[str, str, Line]] = []
         for stage in shown:
             tasks = progress.running.get(stage.name, ())
-            rows.append((BOLD if tasks else DIM, stage.name, self._about_stage(stage, tasks)))
+            rows.append((BOLD if stage.name in progress.running else DIM, stage.name, self._about_stage(stage, tasks)))
             slow = [task for task in tasks if task.name != stage.name and self._now - task.started >= _WORTH_A_LINE]
             for task in slow[: max(spare // len(active), 1) if slow and spare > 0 else 0]:
                 rows.append(("", f"  {task.name}", self._about_task(task)))
@@ -71,8 +71,9 @@ class Board:
         else:
             line = [*self._bar(stage.done / stage.total, GREEN), ("", f"{stage.done:,}/{stage.total:,}")]
             line += _failures(stage.counts.get(FAILED, 0))
-        left = stage_time_left(stage, tasks, self._progress.earlier.get(stage.name), self._now) if tasks else None
-        return line + _time_left(left)
+        if stage.name in self._progress.running:
+            line += _time_left(stage_time_left(stage, tasks, self._progress.earlier.get(stage.name), self._now))
+        return line
 
     def _about_task(self, task: Activity) -> Line:
         spent = (DIM, duration(max(self._now - task.started, 0)))

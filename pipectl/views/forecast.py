@@ -30,7 +30,7 @@ def run_time_left(
     for stage in stages:
         tasks = running.get(stage.name, ())
         if (left := stage_time_left(stage, tasks, earlier.get(stage.name), now)) is None:
-            if tasks or not earlier:
+            if stage.name in running or not earlier:
                 return None
             continue  # earlier runs have not run it, as with a failure handler
         work += left * max(len(tasks), 1)

@@ -18,6 +18,7 @@ from pipectl.views.terminal import cells, cropped
 
 _FIRST_FRAME = 0.3  # seconds; a run that is over by then shows no board
 _FRAME = 0.1
+_STILL_ACTIVE = 1.0
 _SUSPENSION = 1.0
 _FORECAST_INTERVAL = 1.0  # a forecast looks at every unfinished stage
 
@@ -34,6 +35,7 @@ class LiveView(PlainView):
         self._left: float | None = None
         self._unfinished: dict[str, StageTally] = {}
         self._running: Sequence[Activity] = ()
+        self._advanced: dict[str, float] = {}  # when the stages that are under way last finished a task
         self._done = self._total = 0
         self._drawn: list[int] = []  # the width of each line of the board that is on the screen
         self._held: list[str] = []  # what goes above the board with the next frame
@@ -60,6 +62,7 @@ class LiveView(PlainView):
             super().finished(records)
             for name, done in before.items():
                 self._done += self._tally[name].done - done
+                self._advanced[name] = time.monotonic()
                 self._sort_out(name)
             if self._running:
                 ended = {record.name for record in records}
@@ -78,6 +81,7 @@ class LiveView(PlainView):
             self._unfinished[name] = stage
         else:
             self._unfinished.pop(name, None)
+            self._advanced.pop(name, None)
 
     def _write(self, text: str) -> None:
         with self._lock:
@@ -123,8 +127,10 @@ class LiveView(PlainView):
         from pipectl.views.forecast import run_time_left
 
         now, clock = time.time(), time.monotonic()
-        running: dict[str, list[Activity]] = {}
-        for task in sorted(self._running, key=lambda task: (task.stage, task.started)):
+        # Very short tasks are seldom caught running.
+        self._advanced = {name: then for name, then in self._advanced.items() if clock - then < _STILL_ACTIVE}
+        running: dict[str, list[Activity]] = {name: [] for name in self._advanced}
+        for task in sorted(self._running, key=lambda task: task.started):
             running.setdefault(task.stage, []).append(task)
         if clock >= self._forecast_due:
             self._forecast_due = clock + _FORECAST_INTERVAL
@@ -132,7 +138,7 @@ class LiveView(PlainView):
         progress = Progress(
             pipeline=self._pipeline,
             stages=self._unfinished,
-            running=running,
+            running=dict(sorted(running.items())),
             earlier=self._earlier,
             done=self._done,
             total=self._total,
