@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from pipectl.code.locate import Location, absolute_name, find_in, is_built_in, is_installed, list_folder
 from pipectl.code.syntax import Definition, dotted, parse, same_scope, tests_main
-from pipectl.core.problem import TaskError, did_you_mean
+from pipectl.core.problem import Problem, TaskError, did_you_mean
 
 _MOST_REEXPORTS = 20
 
@@ -29,6 +29,17 @@ class Function(NamedTuple):
     doc: str = ""
     generator: bool = False
     open_keywords: bool = False  # it takes **kwargs
+
+
+class InvalidPython(TaskError):
+    """A module that does not parse. `problem` points into it, and has its absolute path."""
+
+    def __init__(self, file: str, error: SyntaxError | ValueError) -> None:
+        line, cause = getattr(error, "lineno", None) or 1, getattr(error, "msg", error)
+        super().__init__(f"syntax error in {file}:{line}: {cause}", "correct that line")
+        source = (getattr(error, "text", None) or "").partition("\n")[0].rstrip() or None
+        column = max(getattr(error, "offset", None) or 1, 1)
+        self.problem = Problem(f"this is not valid Python: {cause}", None, file, line, column, 1, source)
 
 
 class _Module:
@@ -53,8 +64,7 @@ class _Module:
         except OSError as error:
             raise TaskError(f"cannot read {file}: {error.strerror}") from None
         except (SyntaxError, ValueError) as error:
-            line, cause = getattr(error, "lineno", None) or 1, getattr(error, "msg", error)
-            raise TaskError(f"syntax error in {file}:{line}: {cause}", "correct that line") from None
+            raise InvalidPython(file, error) from None
         except (RecursionError, MemoryError):
             return
         for name, node in _bindings(tree.body):

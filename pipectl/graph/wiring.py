@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Mapping
 from datetime import date
 from typing import Any
 
-from pipectl.code.functions import Finder
+from pipectl.code.functions import Finder, InvalidPython
 from pipectl.core.patterns import escape
 from pipectl.core.problem import Problem, TaskError
 from pipectl.graph.arguments import check_unstored
@@ -22,7 +22,7 @@ from pipectl.spec.config import Config
 from pipectl.spec.load import load_spec
 from pipectl.spec.model import Spec
 from pipectl.spec.params import secret_texts
-from pipectl.spec.source import masked
+from pipectl.spec.source import masked, with_shown_path
 
 _MAX_CALL_DEPTH = 50
 _MAX_INNER_CALLS = 10_000
@@ -145,6 +145,8 @@ class Wiring:
     def _bind(self, draft: Draft, spec: Spec, valued: frozenset[str], index: OutputIndex) -> list[Problem]:
         try:
             function = find_function(draft, self._finder, index, self._made)
+        except InvalidPython as error:
+            return [with_shown_path(error.problem)]
         except TaskError as error:
             return [draft.problem(("call",), error.message, error.hint)]
         return bind_arguments(draft, function, spec, valued) if function else []

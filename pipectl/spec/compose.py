@@ -4,12 +4,12 @@ import os
 from collections.abc import Sequence
 from typing import Any
 
-from pipectl.code.functions import Finder
+from pipectl.code.functions import Finder, InvalidPython
 from pipectl.core.problem import ProblemError, TaskError
 from pipectl.spec.checker import BROKEN, Checker, sound
 from pipectl.spec.document import read_document, unreadable
 from pipectl.spec.keys import ACTIONS, PIPELINE, SPEC
-from pipectl.spec.source import Place, shown_path
+from pipectl.spec.source import Place, shown_path, with_shown_path
 from pipectl.spec.stages import StageReader, overlay
 
 MAX_INCLUDE_DEPTH = 50
@@ -109,7 +109,9 @@ class Composition:
             functions = self._finder.public_functions(scope.root, module)
         except TaskError as error:
             problem = place.problem(error.message, error.hint)
-            if not place.keys:
+            if isinstance(error, InvalidPython):
+                problem = with_shown_path(error.problem)
+            elif not place.keys:
                 problem = problem._replace(message=f"--with-module: {error.message}", file=None, line=None, column=None)
             self._checker.problems.append(problem)
             self.complete = False

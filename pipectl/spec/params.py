@@ -27,12 +27,13 @@ def bind_params(
     *,
     given_root: str,
     today: date,
-    passed: Mapping[str, Any] = {},
+    passed: Mapping[str, Any] | None = None,
 ) -> dict[str, Any]:
     """The value of each parameter that has one. Raises ProblemError.
 
     `passed` holds a calling pipeline's values. They rank under `given`, and may have names that `spec` does not.
     """
+    is_called, passed = passed is not None, passed or {}
     configured, problems = config.params_for(spec)
     if not given.keys() <= spec.params.keys():
         given = {name.replace("-", "_"): value for name, value in given.items()}
@@ -56,7 +57,7 @@ def bind_params(
                 param = param._replace(type=_type_of_default(param, values, environ))
             values[name] = convert(param, value, root, today)
         except Misfit as misfit:
-            problems += (_misfit(param, misfit, origin),)
+            problems += (_misfit(param, misfit, origin, is_called),)
         except TaskError as error:
             message = f"the default of parameter `{param.name}` cannot be worked out: {error.message}"
             problems += (param.place.at("default").problem(message, error.hint),)
@@ -117,13 +118,17 @@ def _unknown(spec: Spec, name: str) -> Problem:
     return Problem(f"pipeline `{spec.name}` has no parameter `{name}`", did_you_mean(name, spec.params) or known)
 
 
-def _misfit(param: Param, misfit: Misfit, origin: Place | str | None) -> Problem:
+def _misfit(param: Param, misfit: Misfit, origin: Place | str | None, is_called: bool) -> Problem:
     message = f"parameter `{param.name}` {misfit.complaint}"
     if origin is param.place:
         problem = param.place.at("default").problem(f"the `default` of {message}", misfit.hint)
     elif isinstance(origin, Place):
         problem = origin.problem(message, misfit.hint)
     else:
-        hint = f"the value comes from the environment variable {origin}" if origin else misfit.hint
+        giver = (
+            "the stage that calls this pipeline" if is_called else f"the `{flag_of(param)}` or `-p` given to the run"
+        )
+        source = f"the environment variable {origin}" if origin else giver
+        hint = "; ".join(filter(None, [f"the value comes from {source}", None if origin else misfit.hint]))
         problem = param.place.problem(message, hint, on_key=True)
     return problem._replace(source=None) if param.secret else problem

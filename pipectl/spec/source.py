@@ -20,6 +20,10 @@ def shown_path(file: str) -> str:
         return file
 
 
+def with_shown_path(problem: Problem) -> Problem:
+    return problem._replace(file=problem.file and shown_path(problem.file))
+
+
 def masked(problem: Problem, secrets: Iterable[str]) -> Problem:
     """`problem` with none of `secrets` in it."""
     for secret in secrets:

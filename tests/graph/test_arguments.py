@@ -70,3 +70,10 @@ def test_only_arguments_take_an_unstored_value(project, wire, refuse):
         'pipeline.value = "${{ stages.db.value }}"',
     ):
         assert "`store = false`" in refuse(start + use).message
+
+
+def test_a_syntax_error_is_told_once_and_where_it_is(project, refuse):
+    project.write("steps.py", "def a(): ...\ndef b(:\n")
+    for spec in ('stages.a.call = "steps:a"\nstages.b.call = "steps:b"', 'pipeline.modules = ["steps"]'):
+        error = refuse(spec)
+        assert (error.file, error.line, error.source) == (str(project.root / "steps.py"), 2, "def b(:")

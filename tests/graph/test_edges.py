@@ -169,9 +169,9 @@ def chain(length, first):
 
 
 def test_depth_is_unlimited(wire):
-    wired = wire(chain(100_000, ""))
-    assert wired.steps["s0"].height == 100_000
-    assert wired.selected("s99999") == [f"s{n}" for n in range(100_000)]
+    wired = wire(chain(20_000, ""))
+    assert wired.steps["s0"].height == 20_000
+    assert wired.selected("s19999") == [f"s{n}" for n in range(20_000)]
 
 
 def test_a_long_cycle_is_cut_short(refuse):

@@ -43,7 +43,7 @@ class Folder:
     def bind(self, params, given=None, environ=None, passed=None, **files):
         spec = self.sound(f'stages.a.run = "true"\n[params]\n{textwrap.dedent(params)}')
         config = load_config(spec, environ or {}, **files)
-        options = {"given_root": "/given", "today": date(2024, 3, 1), "passed": passed or {}}
+        options = {"given_root": "/given", "today": date(2024, 3, 1), "passed": passed}
         return bind_params(spec, given or {}, config, environ or {}, **options)
 
     def refusal(self, *args, **options):

@@ -190,3 +190,8 @@ def test_a_duration_survives_being_text(span):
 def test_what_is_not_a_duration(text):
     with pytest.raises(ValueError):
         parse_duration(text)
+
+
+def test_a_wrong_value_says_who_gave_it(folder):
+    assert "comes from the `--max-age` or `-p`" in folder.refusal("max_age = 1", {"max_age": "old"})
+    assert "comes from the stage that calls" in folder.refusal("max_age = 1", passed={"max_age": "old"})
