@@ -22,7 +22,7 @@ from pipectl.engine.opening import SET_UP_AGAIN
 from pipectl.engine.outputs import Outputs
 from pipectl.engine.overlap import Overlap
 from pipectl.engine.task import Task
-from pipectl.engine.values import NONE, Gathered, Lost, Stored, Value
+from pipectl.engine.values import NONE, Gathered, Stored, Value
 from pipectl.executors.base import Site
 from pipectl.graph.model import Graph
 from pipectl.store.logs import last_lines, log_path
@@ -164,13 +164,20 @@ class Attempts(Decider):
 
                 saved = context.shelf.save(parse_capture(saved[1] or b"", task.settings.capture))
             if saved[3]:
-                saved = context.salted(saved[0]), *saved[1:]
+                saved = context.salted_pair(saved[0]), *saved[1:]
         if expansion and task.outputs:  # its calls write them, so it has not succeeded yet
             product: Product = saved, (), metrics, expansion, None, None
         else:
             product = self._record(task, saved, metrics, expansion)
         blueprint.timed += 1
         blueprint.seconds += seconds
+        if node.original and node.original.group:
+            for child, call in zip(node.original.group.children, expansion[0] if expansion else (), strict=False):
+                child.call = call
+            if saved and type(node.original.value) is Stored and node.original.value is not NONE:
+                self._replace_value(node.original, node.original.value, saved)
+            self.flow.pass_on(node, RAN)
+            return
         if node.remake and type(node.value) is Stored and node.value is not NONE and not expansion:
             self._replace_value(node, node.value, saved or NONE.saved)
             product = None, *product[1:]
@@ -197,8 +204,7 @@ class Attempts(Decider):
 
     def _replace_value(self, node: Node, value: Stored, saved: "Saved") -> None:
         """In place, because lists of a loop's values hold it."""
-        value.digest, value.data, value.classes, value.secret = saved
-        self.context.remade.add(value.digest)
+        Stored.__init__(value, saved, node)
         above = node.parent.owner
         while above:
             if type(above.value) is Gathered:
@@ -209,17 +215,14 @@ class Attempts(Decider):
         context, node, settings = self.context, task.node, task.settings
         kind, error, detail = failure
         self.outputs.restore(task)
-        self.ownership.release(task)
         if failure == STOPPED:
             self.flow.cancel(node, started=started, seconds=seconds)
             return
         if kind == LOST:
             lost = next((value for value in task.taken if type(value) is Stored and value.digest == detail), None)
-            if lost:
-                node.attempts -= 1
-                self.flow.remake(node, Lost(lost, error))
-                return
-            error, detail = f"a value that it takes cannot be loaded: {error}", ""
+            node.attempts -= 1
+            self.flow.remake(node, lost.maker if lost else node.parent.owner if node.call else None, error)
+            return
         if kind != ABORT and node.attempts <= settings.retries and self.flow.may_run(node):
             delay = min(settings.retry_delay * 2 ** min(node.attempts - 1, 30), _LONGEST_RETRY_DELAY)
             context.warn(

@@ -4,14 +4,12 @@ import os
 
 from pipectl.core.problem import ProblemError, TaskError
 from pipectl.engine.context import Context
-from pipectl.engine.holes import fill, holes_of
+from pipectl.engine.holes import paths_in
 from pipectl.engine.items import MOST_TASKS, too_many
 from pipectl.engine.names import Unknown
 from pipectl.engine.node import Group, Node, Scope
 from pipectl.engine.opening import PATH_PART, open_scope
-from pipectl.engine.recipe import Recipe
 from pipectl.engine.task import Task
-from pipectl.engine.values import hashed
 from pipectl.graph.model import Graph
 from pipectl.graph.selection import Selection, required_params, select
 from pipectl.graph.targets import resolve_target
@@ -22,7 +20,8 @@ from pipectl.spec.source import shown_path
 def open_pipeline(context: Context, task: Task) -> Group:
     node, settings = task.node, task.settings
     try:
-        graph, params = _wired(context, task)
+        given = {name.replace("-", "_"): value.render(task.names) for name, value in node.step.stage.params.items()}
+        graph, params = _wired(context, task, given)
         selection = _selected(node, graph, params)
         problems = [*graph.problems, *required_params(graph, selection, params)]
         if errors := [problem for problem in problems if not problem.warning]:
@@ -35,7 +34,13 @@ def open_pipeline(context: Context, task: Task) -> Group:
         raise too_many(len(selection.steps) + context.task_count)
 
     scope = Scope(graph, params, settings.executor or node.scope.executor, node)
-    scope.env, scope.recipe = task.env, _env_recipe(task) if node.step.stage.env else node.scope.recipe
+    scope.env, scope.recipe = task.env, task.env_recipe(" of the caller") if node.step.stage.env else node.scope.recipe
+    # A file counts for the tasks that get its path, even through a parameter that is declared as text.
+    scope.files = {
+        name: paths for name, paths in node.scope.files.items() if settings.pass_params and name not in given
+    }
+    for name, value in given.items():
+        scope.files[name] = [context.project.canonical(node.step.stage.root, path) for path in paths_in(value)]
     scope.whole = selection.whole
     group = Group(node)
     group.tolerant |= settings.allow_failure
@@ -44,7 +49,7 @@ def open_pipeline(context: Context, task: Task) -> Group:
     return group
 
 
-def _wired(context: Context, task: Task) -> tuple[Graph, dict[str, object]]:
+def _wired(context: Context, task: Task, given: dict[str, object]) -> tuple[Graph, dict[str, object]]:
     node, names, setting = task.node, task.names, context.setting
     stage = node.step.stage
     assert task.settings.pipeline
@@ -53,7 +58,6 @@ def _wired(context: Context, task: Task) -> tuple[Graph, dict[str, object]]:
         raise Unknown(writer)
     spec = setting.wiring.load(path)
     _refuse_cycle(node, spec.file)
-    given = {name: template.render(names) for name, template in stage.params.items()}
     passed = names["params"] if task.settings.pass_params else {}
     params = bind_params(
         spec, given, setting.config, context.environ, given_root=stage.root, today=setting.today, passed=passed
@@ -85,15 +89,3 @@ def _selected(node: Node, graph: Graph, params: dict[str, object]) -> Selection:
     if node.only and not targets:
         return Selection({}, {}, whole=False)
     return select(graph, targets, (), params, graph.spec.root)
-
-
-def _env_recipe(task: Task) -> Recipe:
-    scope, recipe = task.node.scope, Recipe()
-    if scope.recipe:
-        recipe.add_layer(scope.recipe)
-    for name, template in task.node.step.stage.env.items():
-        recipe.parts[f"variable {name} of the caller"] = hashed(repr(template.raw))
-        for expression in template.expressions:
-            holes = [(f"{part} of the caller", add) for part, add in holes_of(expression, scope.spec)]
-            fill(holes, recipe, task.names)
-    return recipe.sealed()

@@ -15,7 +15,7 @@ from pipectl.spec.params import secret_texts
 from pipectl.store.checkpoints import Checkpoints
 from pipectl.store.database import Database
 from pipectl.worker.protocol import stamp
-from pipectl.worker.values import Shelf
+from pipectl.worker.values import PRIVATE, Shelf
 from pipectl.workspace.digests import Digests
 
 if TYPE_CHECKING:
@@ -40,6 +40,7 @@ class Context:
         self.shelf = Shelf(os.path.join(setting.state_dir, "values"), self.scratch, self.secrets.encoded)
         self.owners: dict[str, Node] = {}  # the outputs of this run's tasks, each with its task
         self.folders: dict[str, str] = {}  # the folders that hold those, each with one of them
+        self.unmade: set[str] = set()  # the outputs of tasks that failed
         self.nested_outputs = False  # some task has one output inside another
         # In a plan, each with the name of its writer: the outputs of tasks that would run, the patterns that
         # their stages write, and the patterns of the stages whose outputs are not known.
@@ -47,7 +48,6 @@ class Context:
         self.unknown_paths: list[tuple[str, str]] = []
         self.unopened: list[tuple[str, str]] = []
         self.layers: dict[object, Any] = {}  # of code, by CodeDigest and the variables that the task sets itself
-        self.remade: set[str] = set()  # the digests of values that were lost and made again
         self.version = self.first_version = 0  # of the state, which moves when another process writes to it
         self.failures: list[dict[str, Any]] = []  # for `run.failures`
         self.status: Callable[[], str] = lambda: "succeeded"  # for `run.status`
@@ -84,6 +84,10 @@ class Context:
     def salted(self, text: str | None) -> str:
         """A fingerprint that cannot be looked up in a table of likely texts."""
         return f"#{blake3(repr(text).encode(), key=self.database.salt).hexdigest(16)}"
+
+    def salted_pair(self, digest: str) -> str:
+        """A worker's digest of a value that holds a secret, made safe to store."""
+        return PRIVATE.join(map(self.salted, digest.split(PRIVATE)))
 
     def read_table(self, full: str, shown: str) -> Any:
         """Each item of a loop may read the same table."""

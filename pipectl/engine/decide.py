@@ -54,6 +54,9 @@ class Decider:
     def waits_for_other_run(self, node: Node) -> bool:
         return False
 
+    def failed(self, node: Node) -> None:
+        self.ownership.release(node)
+
     def wait_for_run(self, node: Node, run: int) -> None:
         raise NotImplementedError
 
@@ -66,7 +69,7 @@ class Decider:
         futures: Sequence[Value] = ()
         if node.call:
             futures = self.resolve_call(task)
-            if task.reusable and self._joins_equal_call(task):
+            if task.reusable and not node.remake and self._joins_equal_call(task):
                 return
         else:
             if task.blueprint.outputs:
@@ -135,10 +138,10 @@ class Decider:
         task, children = node.group.task, node.group.children
         (saved, _, _, (_, result), _, _), own_status, started, seconds = task.body
         if status in SUCCEEDED:
-            node.value = children[result].value if result is not None else Stored(saved) if saved else NONE
+            node.value = children[result].value if result is not None else Stored(saved, node) if saved else NONE
             node.unknown = self.context.previewing and any(child.unknown for child in succeeded(children))
-            if node.value is NONE and not task.outputs and children:
-                node.nonce = Node.joint_result(children)
+            has_result = node.value is not NONE or task.outputs
+            node.nonce = None if has_result else f"{node.nonce}{Node.joint_result(children)}"
             status = RAN if RAN in (own_status, status) and (children or own_status == RAN) else CACHED
         elif status == FAILED:
             node.tolerated = task.settings.allow_failure
@@ -191,7 +194,7 @@ class Decider:
 
     def _joins_equal_call(self, task: Task) -> bool:
         node = task.node
-        first = self._first_calls.setdefault(task.filed_as, node)
+        first = self._first_calls.setdefault(f"{task.filed_as}{task.secret}", node)
         if first is node:
             return False
         if first.status is None:

@@ -2,6 +2,7 @@
 
 from collections import deque
 from collections.abc import Mapping, Sequence
+from copy import copy
 from typing import Any, Protocol
 
 from pipectl.core.data import Pending
@@ -29,6 +30,7 @@ class Tasks(Protocol):
     def consider(self, task: Task) -> None: ...
     def conclude_generator(self, node: Node, status: str) -> None: ...
     def wait_for_digest(self, node: Node, slow: SlowDigest) -> None: ...
+    def failed(self, node: Node) -> None: ...
     def opened(self, graph: Graph) -> None: ...
     def waits_for_other_run(self, node: Node) -> bool: ...
     def wait_for_run(self, node: Node, run: int) -> None: ...
@@ -84,7 +86,7 @@ class Flow:
             except Busy as busy:
                 self.tasks.wait_for_run(node, busy.args[0])
             except Lost as lost:
-                self.remake(node, lost)
+                self.remake(node, lost.value.maker, lost.cause)
 
     def enter(self, group: Group) -> None:
         """Set a new group's children going."""
@@ -157,21 +159,14 @@ class Flow:
     def fail(self, node: Node, error: str, report: FailureReport | None = None, **facts: Any) -> None:
         context, stage = self._context, node.step.stage
         node.error = error = context.secrets.mask(error)
+        self.tasks.failed(node)
         node.value, node.outputs, node.digests = NONE, NO_PATHS, ()
         node.tolerated = node.tolerated or self._allows_failure(node)
         allowed = node.tolerated or node.parent.tolerant
         if not context.previewing:
-            place = stage.place.problem("")
-            report = report or FailureReport("", "", None, None, (), None, False, "", None)
-            self._journal.reports.append(
-                report._replace(
-                    name=node.name,
-                    error=report.error or error,
-                    tolerated=allowed,
-                    file=place.file or "",
-                    line=place.line,
-                )
-            )
+            file, line = stage.place.problem("")[2:4]
+            report = report or FailureReport("", error, None, None, (), None, False, "", None)
+            self._journal.reports.append(report._replace(name=node.name, tolerated=allowed, file=file or "", line=line))
         context.failures.append(
             {"name": node.name, "error": error, "log": report and report.log, "allowed": node.tolerated}
         )
@@ -194,30 +189,33 @@ class Flow:
             self._context.unopened += patterns
         self.finish(node, MAYBE, (f"it depends on {source}",), listed=node.group is None)
 
-    def remake(self, node: Node, lost: Lost) -> None:
-        """Have the value made again, and then come back to the node that needs it."""
-        maker: Node | None = lost.value.maker
+    def remake(self, node: Node, maker: Node | None, cause: str) -> None:
+        """Have the maker's value made again, and then come back to the node that needs it."""
         if node.blueprint:
             node.blueprint.forget_values()
         if maker and self._context.previewing:
             self.defer(node, maker.name)
-        elif maker and maker.status == CACHED and not (maker.group or maker.attempts):
-            node.wait_for(maker)
-            if not maker.remake:
-                self.repeat(maker, f"{node.name} needs its value, which cannot be loaded: {lost.cause}")
-        elif maker and maker.remake:
-            node.wait_for(maker)
-        elif maker and maker.status == RAN and lost.value.digest in self._context.remade and maker not in node.retried:
-            node.retried += (maker,)
+        elif maker and (again := self.repeat(maker, f"{node.name} needs its value, which cannot be loaded: {cause}")):
+            node.wait_for(again)
+        elif maker and maker.again and maker.again.status == RAN and maker not in node.retried:
+            node.retried += (maker,)  # it had taken the value before that was made again
             self.ready.append(node)
         else:
-            self.fail(node, f"the value of {maker.name if maker else 'a task'} cannot be loaded: {lost.cause}")
+            self.fail(node, f"the value of {maker.name if maker else 'a task'} cannot be loaded: {cause}")
 
-    def repeat(self, node: Node, reason: str) -> None:
-        """Run a task that was taken as cached after all."""
-        node.remake = reason
-        self._journal.retract(node.label, CACHED, node.metrics)
-        self.ready.append(node)
+    def repeat(self, node: Node, reason: str) -> Node | None:
+        """Run a task that was taken as cached after all. Gives what to wait for, or None if that cannot help."""
+        if node.again is None and not node.attempts:
+            node.again = node
+            if node.group:  # a generator: only its body runs, as a copy, since its calls are under way or done
+                node.again = copy(node)
+                node.again.original = node
+                node.again.group = node.again.dependents = node.again.followers = node.again.early = None
+            else:
+                self._journal.retract(node.label, CACHED, node.metrics)
+            node.again.remake = reason
+            self.ready.append(node.again)
+        return node.again if node.again and node.again.remake else None
 
     def may_run(self, node: Node) -> bool:
         return max(node.spared, node.parent.spared) >= self.stopping
@@ -226,6 +224,7 @@ class Flow:
         reason = (
             "another task failed, and --fail-fast was given" if self.stopping == FAILING_FAST else "the run was stopped"
         )
+        self.tasks.failed(node)
         node.outputs = NO_PATHS
         self.finish(node, CANCELLED, (reason,), **facts)
 

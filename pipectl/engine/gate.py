@@ -69,7 +69,7 @@ def gate_call(node: Node) -> Verdict | None:
 
 def _after(context: Context, node: Node, source: Node, edge: Edge) -> Verdict | None:
     began = source.attempts or source.group
-    if source.unknown or (began and source.blueprint and source.blueprint.loose and is_loose(edge)):
+    if source.unknown or (began and source.is_loose and is_loose(edge)):
         return None
     needs_items = edge.twin and node.item is NO_ITEM
     if source.status == SKIPPED:

@@ -9,7 +9,7 @@ from pipectl.engine.context import Context
 from pipectl.engine.holes import whole_value
 from pipectl.engine.names import Names
 from pipectl.engine.node import NO_PATHS, Node, Scope
-from pipectl.engine.values import NONE, Literal, Value, shorten, spell
+from pipectl.engine.values import NONE, Literal, Value, hashed, shorten, spell
 
 
 def status_of(node: Node, children: Sequence[Node], is_loop: bool) -> str:
@@ -55,6 +55,8 @@ def gather(context: Context, node: Node, done: Sequence[Node]) -> None:
     declared = node.step.stage.outputs
     paths.named = named or ({name: [] for name in declared.raw} if declared and isinstance(declared.raw, dict) else {})
     node.outputs, node.digests, node.metrics = paths, tuple(digests), dict(metrics) or None
+    if context.earlier:
+        node.ran_before = any(child.ran_before for child in done)
     if has_nonce or (node.group and node.group.scope):
         node.nonce = Node.joint_result(done)
     if context.previewing and any(child.unknown for child in done):
@@ -78,9 +80,13 @@ def value_of(context: Context, scope: Scope) -> Value:
     data = template.render(names)
     if scope.caller and scope.caller.step.stage.root != scope.spec.root:
         data = move_paths(data, scope.spec.root, scope.caller.step.stage.root, context.project.root)
-    return literal(context, data, [value for value in names.taken if value.classes])
+    value = literal(context, data, [value for value in names.taken if value.classes])
+    value.files = names.seen
+    return value
 
 
 def literal(context: Context, data: object, taken: list[Value]) -> Literal:
     text = spell(data)
-    return Literal(data, taken, context.salted(text) if context.secrets.found_in(text) else shorten(text))
+    if context.secrets.found_in(text):
+        return Literal(data, taken, hashed(context.secrets.mask(text)), context.salted(text))
+    return Literal(data, taken, shorten(text))

@@ -38,7 +38,8 @@ def holes_of(expression: Expression, spec: Spec) -> Iterator[Hole]:
     if all(_is_ordinary(ref, spec) for ref in refs) or expression.file_arguments:
         salted = any(ref[0] == "env" or _is_secret(ref, spec) for ref in refs)
         yield name, _evaluator(expression, salted)
-        yield from (hole for ref in sorted(refs) for hole in _path_param_holes(ref, spec))
+        for param in sorted({name for ref in refs if ref[0] == "params" for name in ref[1:2] or spec.params}):
+            yield from _file_holes(param, spec)
         return
     # The value depends on something that is no reason to rerun, so the recipe gets the other things that it uses.
     for ref in sorted(refs):
@@ -66,14 +67,13 @@ def value_hole(stage: str) -> Hole:
 def result_hole(stage: str) -> Hole:
     def add(name: str, recipe: Recipe, names: Names) -> None:
         source = names.source(stage)
-        if source is None or source.status is None or (source.blueprint and source.blueprint.loose):
+        if source is None or source.status is None or source.is_loose:
             return
         if source.unknown and not source.nonce:
             raise Unknown(source.name)
-        if getattr(source.value, "secret", False):
-            recipe.add_secret(name, source.result)
-        else:
-            recipe.parts[name] = source.result
+        recipe.parts[name] = source.result
+        if source.value.private:
+            recipe.add_secret(name, source.value.private)
 
     return f"the result of {stage}", add
 
@@ -89,17 +89,15 @@ def param_holes(param: str, spec: Spec) -> Iterator[Hole]:
     declared = spec.params[param]
     if declared.significant:
         yield f"parameter {declared.name}", add
-        yield from _path_param_holes(("params", param), spec)
+        yield from _file_holes(param, spec)
 
 
-def _path_param_holes(ref: tuple[str, ...], spec: Spec) -> Iterator[Hole]:
+def _file_holes(param: str, spec: Spec) -> Iterator[Hole]:
     def add(name: str, recipe: Recipe, names: Names) -> None:
-        canonical = names.context.project.canonical
-        names.handed += [canonical(spec.root, path) for path in paths_in(names.scope.params.get(ref[1]))]
+        names.handed += names.scope.files.get(param, ())
 
-    param = spec.params.get(ref[1]) if ref[0] == "params" and len(ref) > 1 else None
-    if param and param.significant and "path" in (param.type, param.items):
-        yield f"the files of {param.name}", add
+    if param in spec.params and spec.params[param].significant:
+        yield f"the files of {param}", add
 
 
 def paths_in(value: Any) -> list[FilePath]:

@@ -5,16 +5,15 @@ from collections.abc import Callable
 from typing import Any
 
 from pipectl.core.data import FilePath, PathList, Pending, View, move_paths, safe_path
-from pipectl.core.events import SUCCEEDED
+from pipectl.core.events import CACHED, RAN, SUCCEEDED
 from pipectl.core.patterns import escape, overlaps
 from pipectl.core.problem import TaskError, did_you_mean
 from pipectl.engine.context import Context
+from pipectl.engine.leftovers import is_leftover
 from pipectl.engine.node import NO_ITEM, NO_PATHS, Node, Scope
 from pipectl.engine.values import NONE, Value
 from pipectl.graph.outline import stage_named
-from pipectl.store.checkpoints import how_made
 from pipectl.workspace.listing import expand
-from pipectl.workspace.paths import ancestors
 
 _STAGE_PARTS = ("value", "outputs", "status", "error", "metrics")
 
@@ -92,6 +91,7 @@ class Names(dict[str, Any]):
         if source.unknown:
             raise Unknown(source.name)
         self.taken.append(source.value)
+        self.seen += source.value.files
         return source.value
 
     def matches(self, pattern: str) -> list[str]:
@@ -99,11 +99,10 @@ class Names(dict[str, Any]):
         context, project = self.context, self.context.project
         if context.unknown_paths:
             self._wait_for_writers(os.path.normpath(os.path.join(escape(self.root), pattern)))
-        written = self.node is not None and any(edge.files for edge in self.node.step.edges)
         found = []
         for path in self._undisturbed(project.canonical(self.root, pattern), lambda: expand(self.root, pattern)):
             canonical = project.canonical(self.root, path)
-            if canonical not in self.own_outputs and not (written and self.is_leftover(canonical)):
+            if canonical not in self.own_outputs and not self._is_leftover(canonical):
                 found.append(path)
         return found
 
@@ -115,8 +114,10 @@ class Names(dict[str, Any]):
     def _read(self, path: str) -> Any:
         full = os.path.normpath(os.path.join(self.folder if isinstance(path, FilePath) else self.root, path))
         self._wait_for_writers(escape(full))
-        pattern = escape(self.context.project.canonical("/", full))
-        return self._undisturbed(pattern, lambda: self.context.read_table(full, str(path)))
+        canonical = self.context.project.canonical("/", full)
+        if self._is_leftover(canonical):
+            raise TaskError(f"cannot read {path}: the task that wrote it is gone, or did not succeed")
+        return self._undisturbed(escape(canonical), lambda: self.context.read_table(full, str(path)))
 
     def _undisturbed(self, pattern: str, look: Callable[[], Any]) -> Any:
         """Look at files, unless another run is writing them."""
@@ -132,22 +133,8 @@ class Names(dict[str, Any]):
             if overlaps(pattern, written) and not (self.node and name == self.node.label):
                 raise Unknown(name)
 
-    def is_leftover(self, path: str) -> bool:
-        """Whether a source of this task made the path once, and did not make or confirm it in this run."""
-        context = self.context
-        for candidate in (path, *ancestors(path)):
-            if candidate in context.owners:
-                return False
-            if made := how_made(context.database, candidate):
-                assert self.node
-                stage = made[1].removeprefix(self.scope.prefix).partition("/")[0].partition("[")[0]
-                source = self.node.source(stage)
-                if source is None or not any(edge.source == stage for edge in self.node.step.edges):
-                    return False
-                if source is self.scope.nodes.get(stage):
-                    return source.status is not None and stage not in self.scope.only
-                return f"{made[1]}/".startswith(f"{source.name}/")  # of a twin; the other items may be under way
-        return False
+    def _is_leftover(self, path: str) -> bool:
+        return self.node is not None and is_leftover(self.context, self.node, path)
 
 
 class _Stages(View):
@@ -185,7 +172,11 @@ class _Stage(View):
             raise Unknown(source.name)
         if key == "metrics":
             return dict(source.metrics or {}) if source.status in SUCCEEDED or source.group else _Nothing()
-        return source.status if key == "status" else source.error
+        return (
+            (RAN if source.ran_before and source.status == CACHED else source.status)
+            if key == "status"
+            else source.error
+        )
 
     def _outputs(self, source: Node) -> PathList:
         names, root = self._names, source.step.stage.root

@@ -33,6 +33,7 @@ class Scope:
         self.env: Mapping[str, str] = {}  # what the callers add
         self.recipe: Any = None  # a Recipe of that `env`
         self.nodes: dict[str, Node] = {}
+        self.files: dict[str, list[str]] = {}  # the canonical paths that each parameter hands over
         self.whole = True  # its value is asked for
         self.only: Mapping[str, Sequence[str]] = {}  # as in a Selection
         self.anew: Mapping[str, str] = {}  # stages that a resumed run repeats, and why
@@ -71,8 +72,11 @@ class Node:
     unknown = False  # in a plan: its result is not there yet
     doubtful = False  # in a plan: it may turn out to be skipped
     remake: str | None = None  # why it runs again although it has finished
+    again: "Node | None" = None  # what makes its lost value again: itself, or for a generator a copy
+    original: "Node | None" = None  # of such a copy
     retried: "tuple[Node, ...]" = ()  # the tasks whose values it has seen made again
     looked_up = False
+    ran_before = False  # it is cached because it ran earlier in this run, which is being resumed
     given = False  # its value comes from --set
 
     def __init__(self, name: str, scope: Scope, step: Step, parent: "Group") -> None:
@@ -96,9 +100,14 @@ class Node:
         )
 
     @property
+    def is_loose(self) -> bool:
+        """Whether it has `wait = false`."""
+        return not self.step.stage.settings.wait or bool(self.blueprint and self.blueprint.loose)
+
+    @property
     def result(self) -> str:
         """What `needs` watches."""
-        return self.nonce or hashed(" ".join((self.value.digest, *self.digests)))
+        return self.nonce or hashed("\0".join((self.value.digest, *self.digests, *self.outputs)))
 
     @staticmethod
     def joint_result(nodes: "Sequence[Node]") -> str:

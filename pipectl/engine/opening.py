@@ -10,6 +10,7 @@ from pipectl.core.patterns import escape, touches
 from pipectl.core.problem import TaskError, did_you_mean
 from pipectl.engine.context import Context
 from pipectl.engine.gate import is_loose, setting_of
+from pipectl.engine.holes import paths_in
 from pipectl.engine.items import MOST_TASKS, item_keys, list_items, too_many
 from pipectl.engine.names import Names, Unknown
 from pipectl.engine.node import SIGNALLED, Group, Node, Scope
@@ -39,6 +40,9 @@ def no_such_item(stage: str, part: str, keys: Sequence[str]) -> NoSuchTask:
 
 def open_scope(context: Context, scope: Scope, selection: Selection, group: Group) -> None:
     group.scope, scope.only = scope, dict(selection.only)
+    for name, value in scope.params.items():
+        if paths := paths_in(value):
+            scope.files[name] = [context.project.canonical(scope.spec.root, path) for path in paths]
     nodes, final = scope.nodes, scope.spec.finally_
     for name, step in selection.steps.items():
         node = Node(scope.prefix + name, scope, step, group)

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator
 
 from pipectl.core.problem import TaskError
 from pipectl.engine.context import Context
+from pipectl.engine.node import Node
 from pipectl.engine.task import Task
 from pipectl.graph.model import Graph
 from pipectl.workspace.paths import ancestors, holds
@@ -47,12 +48,13 @@ class Ownership:
             self._context.nested_outputs |= path in folders
             owners[path] = node
 
-    def release(self, task: Task) -> None:
-        """It did not succeed, so a handler may write the same paths."""
-        owners = self._context.owners
-        for path in task.outputs:
-            if owners.get(path) is task.node:
-                del owners[path]
+    def release(self, node: Node) -> None:
+        """It did not succeed, so its outputs count as missing, and a handler may write the same paths."""
+        context = self._context
+        for path in (context.project.canonical(node.step.stage.root, path) for path in node.outputs):
+            if context.owners.get(path) is node:
+                del context.owners[path]
+                context.unmade.add(path)
 
     def check(self, task: Task) -> None:
         """Raises TaskError if clearing the outputs would move something that must stay."""

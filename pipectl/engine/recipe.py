@@ -7,7 +7,7 @@ from blake3 import blake3
 
 from pipectl.core.reasons import INPUT, UNKNOWN, Parts
 from pipectl.engine.context import Context
-from pipectl.engine.values import Shared, Stored, Value, hashed, spell
+from pipectl.engine.values import Value, hashed, spell
 from pipectl.worker.values import LONGEST_READABLE_DIGEST
 from pipectl.workspace.paths import ancestors
 
@@ -60,6 +60,7 @@ class Recipe:
     def add(self, context: Context, name: str, value: Any) -> None:
         text = repr(value) if type(value) is str else spell(value)
         if context.secrets.texts and context.secrets.found_in(text):
+            self.parts[name] = hashed(context.secrets.mask(text))
             self.add_secret(name, context.salted(text))
         else:
             self.parts[name] = text if len(text) <= LONGEST_READABLE_DIGEST else hashed(text)
@@ -68,12 +69,9 @@ class Recipe:
         self.secret = {**(self.secret or {}), name: mark}
 
     def add_value(self, name: str, value: Value) -> None:
-        if type(value) is Stored and value.secret:
-            self.add_secret(name, value.digest)
-        else:
-            self.parts[name] = value.digest
-            if type(value) is Shared and value.recipe.secret:
-                self.add_secret(name, hashed(repr(value.recipe.secret)))
+        self.parts[name] = value.digest
+        if value.private:
+            self.add_secret(name, value.private)
 
     def add_unknown(self, name: str, source: str) -> None:
         self.parts[name] = UNKNOWN

@@ -54,6 +54,8 @@ class Reuse:
         ):
             task.reasons = (self._changes(task, latest) if earlier else ()) or flaws
             return None
+        if context.earlier and found[1] == context.run_number:
+            task.node.ran_before = True
         if earlier and not context.previewing:  # so that the next reason compares with what is in use
             self._checkpoints.save(task.filed_as, *found, earlier[1])
         return product

@@ -17,12 +17,15 @@ _OTHERS = ("Rscript", "R", "perl", "ruby", "node", "deno", "julia", "php", "lua"
 _WITH_OPTION = ("awk", "gawk", "sed", "jq", "psql", "make")  # their script follows -f
 _INTERPRETERS = frozenset((*_SHELLS, *_OTHERS, *_WITH_OPTION, "python", "pypy"))
 _PYTHON_OPTIONS_WITH_VALUE = ("-W", "-X")
+_EXTENSION = "(?:sh|bash|py|R|pl|rb|js)"
+# A program that a variable names, or that another one starts.
+_HIDDEN_PROGRAM = r"""(?m)(?:^|[;&|(]|\b(?:then|do|else|exec)\s)\s*["']?\$|\s-exec(?:dir)?\s|\bparallel\s"""
 _LARGEST_SCANNED = 1 << 20
 
 
 def may_use_scripts(context: Context, command: Command, sets_path: bool) -> bool:
     """Most commands name only system programs, and then no task has to look at its words."""
-    if command.programs is None or sets_path:
+    if command.programs is None or sets_path or not command.programs.isdisjoint(("find", "parallel")):
         return True
     if any(_kind(word) in _INTERPRETERS for word in re.findall(r"[\w.]+", str(command.raw))):
         return True
@@ -54,6 +57,24 @@ class ScriptSearch:
                 if (kind := _kind(word)) in _INTERPRETERS and (position == 0 or kind not in (".", "source")):
                     self._add_arguments(kind, word, words[position + 1 :])
 
+    def add_mentions(self, text: str) -> None:
+        """Where the words do not tell what is run, whatever the text names counts."""
+        if re.search(_HIDDEN_PROGRAM, text):
+            for word in dict.fromkeys(re.findall(rf"(?<![\w./-])(?:[\w./-]+\.{_EXTENSION}\b|\./[\w./-]+)", text)):
+                is_executable = any(os.access(os.path.join(folder, word), os.X_OK) for folder in self._folders)
+                if is_executable or re.search(rf"\.{_EXTENSION}$", word):
+                    self._add(word, "", None, executed=True)
+        if re.search(r"python[\d.]*\s+(?:-\w+\s+)*(?:-c\b|-\s|<<)", text):
+            self._add_imports(text)
+
+    def _add_imports(self, code: str) -> None:
+        for package, names in re.findall(r"(?:\bfrom\s+([\w.]+)\s+)?\bimport\s+([\w.]+(?:\s*,\s*[\w.]+)*)", code):
+            for name in re.findall(r"[\w.]+", names):
+                parts = f"{package}.{name}".strip(".").split(".")
+                for depth in range(1, len(parts) + 1):
+                    for ending in (".py", "/__init__.py"):
+                        self._add("/".join(parts[:depth]) + ending, "python", self._find_python("python3"))
+
     def _add_arguments(self, kind: str, interpreter: str, arguments: Sequence[str]) -> None:
         python = self._find_python(interpreter) if kind in ("python", "pypy") else None
         for position, word in enumerate(arguments):
@@ -80,19 +101,20 @@ class ScriptSearch:
         """Whether `word` names a file."""
         context = self._context
         places = [os.path.normpath(os.path.join(folder, word)) for folder in self._folders]
+        found = False
         for full in places:
             path = context.project.canonical(context.project.root, os.path.relpath(full, context.project.root))
             if path in self._seen:
-                return True
-            if path in context.unknown_files:
+                found = True
+            elif path in context.unknown_files:
                 self._recipe.add_unknown(SCRIPT + path, context.unknown_files[path])
-                return True
-            if os.path.isfile(full):
+                found = True
+            elif os.path.isfile(full):
+                found = True
                 self._seen.add(path)
                 if _is_project_file(context.project.prefix, full, word):
                     self._add_file(full, path, kind, python, executed)
-                return True
-        return False
+        return found
 
     def _add_file(self, full: str, path: str, kind: str, python: str | None, executed: bool) -> None:
         context = self._context
@@ -114,13 +136,14 @@ class ScriptSearch:
                 text = file.read()
             self._add_shell_text(text)
             # As in `source "$(dirname "$0")/lib.sh"`, where only the shell knows the start of the path.
-            for tail in re.findall(r"""(?:[)}"]|\$\w+)/([\w./-]+\.(?:sh|bash|py|R|pl|rb|js))\b""", text):
+            for tail in re.findall(rf"""(?:[)}}"]|\$\w+)/([\w./-]+\.{_EXTENSION})\b""", text):
                 self._add(os.path.join(os.path.dirname(full), tail), "", None, executed=True)
 
     def _add_shell_text(self, text: str) -> None:
         variables, commands = _scanned(text)
         self._recipe.add_variables(self._context, variables, self._env)
         self.add_commands(commands)
+        self.add_mentions(text)
 
     def _variable(self, name: str) -> str:
         return self._env.get(name) or self._context.environ.get(name, "")

@@ -4,7 +4,7 @@ import time
 from collections.abc import Sequence
 from typing import Any
 
-from pipectl.core.events import CACHED, SUCCEEDED, Listener
+from pipectl.core.events import SUCCEEDED, Listener
 from pipectl.core.problem import TaskError
 from pipectl.engine.attempts import Attempts
 from pipectl.engine.context import Context
@@ -140,9 +140,8 @@ class Sitting:
 
     def _make_again(self, lost: Lost) -> bool:
         maker = lost.value.maker
-        if not maker or maker.status != CACHED or maker.group:
+        if not (maker and self._flow.repeat(maker, f"its stored value cannot be loaded: {lost.cause}")):
             return False
-        self._flow.repeat(maker, f"its stored value cannot be loaded: {lost.cause}")
         self._loop.run()
         self._loop.flush()
         return True

@@ -6,16 +6,16 @@ from typing import TYPE_CHECKING, Any
 
 from pipectl.code.functions import Function
 from pipectl.core.data import PathList
-from pipectl.core.events import SUCCEEDED
 from pipectl.core.problem import TaskError
 from pipectl.core.reasons import INPUT, INPUT_LIST
 from pipectl.engine.blueprint import Action, Blueprint
 from pipectl.engine.context import Context
-from pipectl.engine.holes import fill, paths_in
+from pipectl.engine.holes import fill, holes_of, paths_in
+from pipectl.engine.leftovers import is_leftover
 from pipectl.engine.names import Names, Unknown
 from pipectl.engine.node import NO_ITEM, Node
 from pipectl.engine.recipe import Recipe
-from pipectl.engine.values import Classes, Value, hashed
+from pipectl.engine.values import Classes, Stored, Value, hashed
 from pipectl.graph.arguments import fill_arguments
 from pipectl.lang.template import to_text
 from pipectl.spec.settings import resolve_settings
@@ -151,18 +151,11 @@ class Task(Recipe):
         self.names.folder = generator.names.folder
         self.surroundings = generator.surroundings = generator.surroundings or generator._surroundings()
         self.add_layer(self.surroundings)
-        digest, _, classes, secret = call[1]
-        if secret and not self.reusable:
-            self.add_secret("the call", context.salted(digest))
-        else:
-            self.parts["the call"] = context.salted(digest) if secret else digest
+        work = Stored((context.salted_pair(call[1][0]), *call[1][1:]) if call[1][3] else call[1])
+        self.add_value("the call", work)
         for number, value in enumerate(taken, 1):
-            if self.reusable:  # equal calls are told apart by their keys alone
-                self.parts[f"future {number}"] = value.digest
-            else:
-                self.add_value(f"future {number}", value)
-        self._add_classes(self, classes)
-        self._add_taken(self, taken)
+            self.add_value(f"future {number}", value)
+        self._add_taken(self, [work, *taken])
         self._identify()
 
     def _identify(self) -> None:
@@ -170,14 +163,26 @@ class Task(Recipe):
         if not self.reusable:  # good for resuming this run, and no other
             self.identity += self.names.context.run_number.to_bytes(5, "big")
 
+    def env_recipe(self, whose: str = "") -> Recipe:
+        """The stage's `env`, for the tasks that it passes to."""
+        scope, recipe = self.node.scope, Recipe()
+        if scope.recipe:
+            recipe.add_layer(scope.recipe)
+        for name, template in self.node.step.stage.env.items():
+            recipe.parts[f"variable {name}{whose}"] = hashed(repr(template.raw))
+            for expression in template.expressions:
+                fill([(part + whose, add) for part, add in holes_of(expression, scope.spec)], recipe, self.names)
+        self._add_taken(recipe)
+        return recipe.sealed()
+
     def _surroundings(self) -> Recipe:
-        layer, context = Recipe(), self.names.context
+        layer = Recipe()
         layer.parts = {name: mark for name, mark in self.flat().items() if name.startswith(_SURROUNDINGS)}
-        for name, text in self.env.items():
-            if context.secrets.found_in(text):
-                layer.add_secret(f"variable {name}", context.salted(text))
-            else:
-                layer.parts[f"variable {name}"] = context.salted(text)
+        if not self.outputs:  # else it is the generator that is recorded, once its calls are done
+            layer.files = {path: mark for recipe in (self, *self.layers) for path, mark in (recipe.files or {}).items()}
+            layer.reads_files = bool(layer.files)
+        if self.env:
+            layer.add_layer(self.env_recipe())
         return layer.sealed()
 
     def _add_common(self, recipe: Recipe, action: Action) -> None:
@@ -195,13 +200,11 @@ class Task(Recipe):
 
     def _add_inputs(self) -> None:
         context, node, outputs = self.names.context, self.node, self.outputs
-        sources = (node.source(edge.source) for edge in node.step.edges if edge.files)
-        let_down = any(source and source.status not in SUCCEEDED and not source.unknown for source in sources)
         for path in self.inputs:
             if outputs and self.settings.in_place and any(holds(output, path) for output in outputs):
                 continue
-            if let_down and self.names.is_leftover(path):
-                raise TaskError(f"the input {path} is missing: the task that writes it did not succeed")
+            if node.step.edges and is_leftover(context, node, path):
+                raise TaskError(f"the input {path} is missing: the task that wrote it is gone, or did not succeed")
             if not self.add_file(context, path, outputs):
                 raise TaskError(f"the input {path} is missing")
 
@@ -248,7 +251,9 @@ class Task(Recipe):
             except Unknown as unknown:
                 self.waits_for = unknown.args[0]
             else:
-                ScriptSearch(context, self, self.names.folder, self.env, self.outputs).add_commands(words)
+                search = ScriptSearch(context, self, self.names.folder, self.env, self.outputs)
+                search.add_commands(words)
+                search.add_mentions(command.raw if isinstance(command.raw, str) else " ".join(map(str, command.raw)))
 
     def _computed_action(self) -> Action:
         """For a function that is named by an expression, or that another stage writes."""

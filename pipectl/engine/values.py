@@ -10,9 +10,8 @@ from typing import TYPE_CHECKING, Any
 from blake3 import blake3
 
 from pipectl.core.data import FilePath, Opaque, Pending
-from pipectl.lang.text import in_order
 from pipectl.worker.shared import shared_value
-from pipectl.worker.values import LONGEST_READABLE_DIGEST, PLAIN_CLASSES, Shelf, identity, load_all, load_one
+from pipectl.worker.values import LONGEST_READABLE_DIGEST, PLAIN_CLASSES, PRIVATE, Shelf, identity, load_all, load_one
 
 if TYPE_CHECKING:
     from pipectl.engine.recipe import Recipe
@@ -32,9 +31,11 @@ class Lost(Pending):
 class Value(Opaque):
     """Pickling one gives a recipe that a worker unpickles into the value itself."""
 
-    __slots__ = ("classes", "digest")
+    __slots__ = ("classes", "digest", "private")
 
+    files: Sequence[str] = ()  # the canonical paths of the results that it names
     digest: str
+    private: str  # a salted digest that tells the secrets in it apart, if it holds any
     classes: Classes  # what it holds beyond plain data
 
     def __repr__(self) -> str:
@@ -59,6 +60,9 @@ class Stored(Value):
     def __init__(self, saved: "Saved", maker: Any = None) -> None:
         self.digest, self.data, self.classes, self.secret = saved
         self.maker = maker
+        self.private = ""
+        if self.secret:
+            self.digest, _, self.private = self.digest.partition(PRIVATE)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return load_one, (self.digest, self.data)
@@ -66,7 +70,9 @@ class Stored(Value):
     @property
     def saved(self) -> "Saved":
         """The form that may be written to the state."""
-        return self.digest, None if self.secret else self.data, self.classes, self.secret
+        if self.secret:
+            return f"{self.digest}{PRIVATE}{self.private}", None, self.classes, True
+        return self.digest, self.data, self.classes, False
 
     def plain(self, shelf: Shelf) -> Any:
         if self.classes:
@@ -84,7 +90,7 @@ NONE = Stored(("None", pickle.dumps(None), (), False))
 class Gathered(Value):
     """The values of a loop's items."""
 
-    __slots__ = ("members",)
+    __slots__ = ("files", "members")
 
     def __init__(self, members: list[Value]) -> None:
         self.members = members
@@ -92,7 +98,10 @@ class Gathered(Value):
 
     def summarise(self) -> None:
         self.digest = shorten(f"[{', '.join([member.digest for member in self.members])}]")
-        self.classes = tuple({found: None for member in self.members for found in member.classes})
+        unusual = [member for member in self.members if member.classes or member.private or member.files]
+        self.classes = tuple({found: None for member in unusual for found in member.classes})
+        self.private = (private := "".join([member.private for member in unusual])) and hashed(private)
+        self.files = [path for member in unusual for path in member.files]
 
     def __reduce__(self) -> tuple[Any, ...]:
         saved = [(member.digest, member.data) for member in self.members if type(member) is Stored]
@@ -109,9 +118,11 @@ class Gathered(Value):
 class Literal(Value):
     """Plain data from --set or from a pipeline's `value`, which may hold handles of the values in `taken`."""
 
-    __slots__ = ("_data", "_taken")
+    __slots__ = ("_data", "_taken", "files")
 
-    def __init__(self, data: Any, taken: list[Value], digest: str) -> None:
+    def __init__(self, data: Any, taken: list[Value], digest: str, private: str = "") -> None:
+        self.private = private
+        self.files = ()
         self._data = data
         self._taken = taken
         self.digest = digest
@@ -136,6 +147,7 @@ class Shared(Value):
     def __init__(self, recipe: "Recipe", job: "CallJob", taken: Sequence[Value]) -> None:
         self.recipe = recipe
         self.digest = f"#{recipe.key().hex()}"
+        self.private = hashed(repr(recipe.secret)) if recipe.secret else ""
         self.classes = ()
         self.job = job
         self.taken = taken
@@ -157,12 +169,29 @@ def spell(value: Any) -> str:
     kind = type(value)
     if kind is date:
         return value.isoformat()  # type: ignore[no-any-return]
-    if kind is set or kind is frozenset:
-        return f"{{{repr(in_order(value))[1:-1]}}}"
     try:
-        return repr(value)
+        text = repr(value)
+        return _spell_sets(value) if "{" in text and _holds_set(value) else text
     except ValueError:  # a number too long to print
         return pickle.dumps(value).hex()
+
+
+def _holds_set(value: Any) -> bool:
+    if isinstance(value, list | tuple | dict):
+        members = value.values() if isinstance(value, dict) else value
+        return any(_holds_set(member) for member in members if type(member) is not str)
+    return isinstance(value, set | frozenset)
+
+
+def _spell_sets(value: Any) -> str:
+    """A set's own order differs from one process to the next."""
+    if isinstance(value, dict):
+        return f"{{{', '.join(f'{key!r}: {_spell_sets(entry)}' for key, entry in value.items())}}}"
+    if isinstance(value, set | frozenset):
+        return f"{type(value).__name__}({', '.join(sorted(map(_spell_sets, value)))})"
+    if isinstance(value, list | tuple):
+        return f"{type(value).__name__}({', '.join(map(_spell_sets, value))})"
+    return repr(value)
 
 
 def shorten(text: str) -> str:

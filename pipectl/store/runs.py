@@ -61,6 +61,11 @@ def find_run(database: Database, run: str | int) -> Run | None:
     return next(iter(_select(database, "number = ?" if isinstance(run, int) else "id = ?", run)), None)
 
 
+def spec_of(database: Database, number: int) -> str | None:
+    row = database.query("SELECT spec FROM runs WHERE number = ?", (number,)).fetchone()
+    return str(row[0]) if row else None
+
+
 def open_runs(database: Database) -> list[Run]:
     """Those that are live, or have crashed and have not been cleaned up after."""
     return _select(database, "status = 'running'")

@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from pipectl.worker.protocol import Saved
 
 LONGEST_READABLE_DIGEST = 60  # a value whose repr is no longer is its own digest, so that reasons can show it
+PRIVATE = "~"  # parts the digest of a value that holds a secret: without the secret, then with it
 _LARGEST_INLINE = 16_384
 _SCALARS = frozenset((bool, int, float, str))
 
@@ -63,7 +64,8 @@ class Shelf:
             if self._secrets:
                 data = bytes(spool.memory)
                 if any(secret in data for secret in self._secrets):
-                    return f"#{sha256(data).hexdigest()[:32]}", data, classes, True
+                    public = _digest(value, lambda part: self._masked(part) or (refer and refer(part)), spool)
+                    return f"{public}{PRIVATE}{sha256(data).hexdigest()}", data, classes, True
             digest = _digest(value, refer, spool)
             if spool.size <= _LARGEST_INLINE:
                 return digest, bytes(spool.memory), classes, False
@@ -71,6 +73,15 @@ class Shelf:
             return digest, None, classes, False
         finally:
             spool.discard()
+
+    def _masked(self, part: object) -> tuple[bytes] | None:
+        """Text without its secrets, so that a digest can tell a change of secret from any other."""
+        if type(part) is not str:
+            return None
+        masked = text = part.encode("utf-8", "surrogatepass")
+        for number, secret in enumerate(self._secrets):
+            masked = masked.replace(secret, b"\0%d" % number)
+        return None if masked == text else (masked,)
 
     def path(self, digest: str) -> str:
         return os.path.join(self.folder, digest[1:])

@@ -1,0 +1,40 @@
+"""Files that look like a source's results and are not: those of items that are gone, and of tasks that failed."""
+
+from pipectl.core.events import SUCCEEDED
+from pipectl.core.patterns import UNKNOWN, covers
+from pipectl.engine.context import Context
+from pipectl.engine.node import Node
+from pipectl.store.checkpoints import how_made
+from pipectl.store.runs import spec_of
+from pipectl.workspace.paths import ancestors
+
+
+def is_leftover(context: Context, node: Node, path: str) -> bool:
+    """Whether the path is the output of a source of the node that did not make or confirm it in this run."""
+    if path in context.owners or not any(edge.files for edge in node.step.edges):
+        return False
+    scope = node.scope
+    places = (path, *ancestors(path))
+    if any(place in context.owners for place in places):
+        return False
+    if not context.unmade.isdisjoint(places):
+        return True
+    full = context.project.full(path)
+    made = next(filter(None, (how_made(context.database, place) for place in places)), None)
+    maker = f"{made[1]}/" if made and made[1].startswith(scope.prefix) else ""
+    stage = maker[len(scope.prefix) :].partition("/")[0].partition("[")[0]
+    is_gone = bool(maker) and stage not in scope.spec.stages
+    is_orphan = made and is_gone and spec_of(context.database, made[2]) == context.setting.key
+    for edge in node.step.edges:
+        source = node.source(edge.source)
+        if not (edge.files and source and source.status) or (edge.source in scope.only and not edge.twin):
+            continue
+        if source.unknown and not source.group:
+            continue
+        if maker.startswith((f"{source.name}/", f"{source.name}[")):
+            return True
+        let_down = source.status not in SUCCEEDED and not (source.group or edge.twin)
+        for pattern in source.step.writes:
+            if (is_orphan or (let_down and UNKNOWN not in pattern)) and covers(pattern, full):
+                return True
+    return False
