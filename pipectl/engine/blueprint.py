@@ -103,7 +103,7 @@ class Blueprint:
         self.loops = bool(stage.foreach or stage.follows)
         self.inputs = stage.inputs and DeclaredPaths("inputs", stage.inputs.raw)
         self.outputs = stage.outputs and DeclaredPaths("outputs", stage.outputs.raw)
-        self.rank = (-step.priority, -step.height)
+        self.rank = min(-step.priority, scope.rank[0]) if scope.rank[0] else -step.priority, scope.rank[1] - step.height
         self.actions: dict[Function | None, Action] = {}
         self.action = None
         if stage.kind != "call" or step.function:

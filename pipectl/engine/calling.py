@@ -41,6 +41,7 @@ def open_pipeline(context: Context, task: Task) -> Group:
     }
     for name, value in given.items():
         scope.files[name] = [context.project.canonical(node.step.stage.root, path) for path in paths_in(value)]
+    scope.rank = task.rank[0], task.rank[1] + 1
     scope.whole = selection.whole
     group = Group(node)
     group.tolerant |= settings.allow_failure

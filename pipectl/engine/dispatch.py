@@ -77,10 +77,7 @@ class Dispatcher:
             demand = pool + _BACKGROUND, 1, resources
         else:
             demand = pool, min(settings.cpus, self._jobs) if pool == "local" else settings.cpus, resources
-        rank = task.blueprint.rank
-        if settings.priority and "priority" in node.step.stage.computed:
-            rank = min(rank[0] or -settings.priority, -settings.priority), rank[1]
-        placement = self.executor(pool), rank, demand
+        placement = self.executor(pool), task.rank, demand
         if not node.step.stage.computed:
             task.blueprint.placement = placement
         return placement

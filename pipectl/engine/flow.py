@@ -127,6 +127,8 @@ class Flow:
     ) -> None:
         if reasons and self._context.secrets.texts:
             reasons = self._context.secrets.mask_data(reasons)
+        if status not in SUCCEEDED and listed and not node.unknown:
+            self._context.unsuccessful.add(node.name)
         label = node.blueprint.label if node.blueprint else node.label
         self._journal.records.append(
             (node.name, label, status, reasons, node.attempts, started, seconds, node.metrics, node.error, listed)

@@ -9,8 +9,11 @@ from pipectl.store.runs import spec_of
 from pipectl.workspace.paths import ancestors
 
 
-def is_leftover(context: Context, node: Node, path: str) -> bool:
-    """Whether the path is the output of a source of the node that did not make or confirm it in this run."""
+def is_leftover(context: Context, node: Node, path: str, by_name: bool = False) -> bool:
+    """Whether the path is the output of a source of the node that did not make or confirm it in this run.
+
+    What a gone item made is left out of globs. A path that is asked for `by_name`, such as yesterday's file, is not.
+    """
     if path in context.owners or not any(edge.files for edge in node.step.edges):
         return False
     scope = node.scope
@@ -23,7 +26,7 @@ def is_leftover(context: Context, node: Node, path: str) -> bool:
     made = next(filter(None, (how_made(context.database, place) for place in places)), None)
     maker = f"{made[1]}/" if made and made[1].startswith(scope.prefix) else ""
     stage = maker[len(scope.prefix) :].partition("/")[0].partition("[")[0]
-    is_gone = bool(maker) and stage not in scope.spec.stages
+    is_gone = "[" in maker and not by_name and stage not in scope.spec.stages
     is_orphan = made and is_gone and spec_of(context.database, made[2]) == context.setting.key
     for edge in node.step.edges:
         source = node.source(edge.source)
@@ -31,10 +34,16 @@ def is_leftover(context: Context, node: Node, path: str) -> bool:
             continue
         if source.unknown and not source.group:
             continue
-        if maker.startswith((f"{source.name}/", f"{source.name}[")):
+        is_its = maker.startswith((f"{source.name}/", f"{source.name}["))
+        if is_its and (("[" in maker[len(scope.prefix) :] and not by_name) or _was_let_down(context, maker)):
             return True
         let_down = source.status not in SUCCEEDED and not (source.group or edge.twin)
         for pattern in source.step.writes:
             if (is_orphan or (let_down and UNKNOWN not in pattern)) and covers(pattern, full):
                 return True
     return False
+
+
+def _was_let_down(context: Context, maker: str) -> bool:
+    """Whether the task, or something that holds it and could not be opened, did not succeed in this run."""
+    return any(maker[:end] in context.unsuccessful for end, letter in enumerate(maker) if letter in "/[")

@@ -115,8 +115,8 @@ class Names(dict[str, Any]):
         full = os.path.normpath(os.path.join(self.folder if isinstance(path, FilePath) else self.root, path))
         self._wait_for_writers(escape(full))
         canonical = self.context.project.canonical("/", full)
-        if self._is_leftover(canonical):
-            raise TaskError(f"cannot read {path}: the task that wrote it is gone, or did not succeed")
+        if self._is_leftover(canonical, by_name=True):
+            raise TaskError(f"cannot read {path}: the task that writes it did not succeed")
         return self._undisturbed(escape(canonical), lambda: self.context.read_table(full, str(path)))
 
     def _undisturbed(self, pattern: str, look: Callable[[], Any]) -> Any:
@@ -133,8 +133,8 @@ class Names(dict[str, Any]):
             if overlaps(pattern, written) and not (self.node and name == self.node.label):
                 raise Unknown(name)
 
-    def _is_leftover(self, path: str) -> bool:
-        return self.node is not None and is_leftover(self.context, self.node, path)
+    def _is_leftover(self, path: str, by_name: bool = False) -> bool:
+        return self.node is not None and is_leftover(self.context, self.node, path, by_name)
 
 
 class _Stages(View):
@@ -171,7 +171,9 @@ class _Stage(View):
         if source.unknown:
             raise Unknown(source.name)
         if key == "metrics":
-            return dict(source.metrics or {}) if source.status in SUCCEEDED or source.group else _Nothing()
+            if source.group and not any(child.status in SUCCEEDED for child in source.group.children):
+                return _Uniform(0)  # a sum of nothing
+            return dict(source.metrics or {}) if source.status in SUCCEEDED or source.group else _Uniform(None)
         return (
             (RAN if source.ran_before and source.status == CACHED else source.status)
             if key == "status"
@@ -189,11 +191,20 @@ class _Stage(View):
         return names.moved(source.outputs, root)  # type: ignore[no-any-return]
 
 
-class _Nothing(View):
-    """The metrics of a stage that did not succeed."""
+class _Uniform(dict[str, object]):
+    """Metrics that were never reported. The table is empty, and yet any name can be looked up in it."""
 
-    def lookup(self, key: str) -> None:
-        return None
+    def __init__(self, value: object) -> None:
+        self._value = value
+
+    def __contains__(self, key: object) -> bool:
+        return True
+
+    def __missing__(self, key: str) -> object:
+        return self._value
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return dict, ()
 
 
 class _Task(View):

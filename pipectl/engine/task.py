@@ -62,6 +62,14 @@ class Task(Recipe):
         if blueprint.needs_all_names:
             self.names.complete()
 
+    @property
+    def rank(self) -> tuple[int, int]:
+        """Lower starts first."""
+        carried, height = rank = self.blueprint.rank
+        if self.settings.priority and "priority" in self.node.step.stage.computed:
+            return min(carried, -self.settings.priority) if carried else -self.settings.priority, height
+        return rank
+
     def is_wanted(self) -> bool:
         """What `when` says."""
         stage = self.node.step.stage
@@ -203,8 +211,8 @@ class Task(Recipe):
         for path in self.inputs:
             if outputs and self.settings.in_place and any(holds(output, path) for output in outputs):
                 continue
-            if node.step.edges and is_leftover(context, node, path):
-                raise TaskError(f"the input {path} is missing: the task that wrote it is gone, or did not succeed")
+            if node.step.edges and is_leftover(context, node, path, by_name=True):
+                raise TaskError(f"the input {path} is missing: the task that writes it did not succeed")
             if not self.add_file(context, path, outputs):
                 raise TaskError(f"the input {path} is missing")
 
