@@ -23,13 +23,7 @@ def rows(shrink: int) -> Iterator[Row]:
         looking("status --json", lambda _, stdout: len(json.loads(stdout)["tasks"]) == count + 1),
         looking("logs", lambda _, stdout: stdout.count("\n") == count),
         looking("report -o run.html", lambda folder, _: f"numbers[{count - 1}]" in (folder / "run.html").read_text()),
-        looking("report -o run.xml", lambda folder, _: (folder / "run.xml").read_text().count("<testcase") > count),
-        looking("graph", lambda _, stdout: f"{count:,} up to date" in stdout),
-        looking("gc --dry-run --keep-runs 1", lambda _, stdout: "1 run" in stdout),
     ]
     most = {"status": 1, "logs": 1, "report": 3}
-    targets = [
-        time_ratio(side.name, run.name, **({"at_most": most[side.args[0]]} if side.args[0] in most else {}))
-        for side in sides
-    ]
+    targets = [time_ratio(side.name, run.name, at_most=most[side.args[0]]) for side in sides]
     yield Row("inspect-all", f"reading all of a run of {count:,} calls that print", [*idle([run]), *sides], targets)

@@ -31,4 +31,11 @@ def status(
         elif as_json:
             write_document(status_document(database, run), sys.stdout)
         else:
-            print_lines(status_lines(database, run, painter(sys.stdout)))
+            options = {
+                "--run": run_id and run.id,
+                "--config": config_file,
+                "--profile": profile,
+                "--state-dir": state_dir,
+            }
+            place = [spec, *(word for flag, value in options.items() if value for word in (flag, value))]
+            print_lines(status_lines(database, run, painter(sys.stdout), place))

@@ -84,6 +84,8 @@ class Cleanup:
         latest = next((run for run in list_runs(self._database, self._spec) if run.status != RUNNING), None)
         if latest and latest.status in UNFINISHED:
             old.pop(latest.number, None)
+        succeeded = "SELECT number FROM runs WHERE spec = ? AND status = 'succeeded'"
+        complete = {number for (number,) in query(succeeded, (self._spec,))}
         for number, run_id in old.items():
             query("DELETE FROM runs WHERE number = ?", (number,))
             query("DELETE FROM history WHERE run = ?", (number,))
@@ -92,6 +94,7 @@ class Cleanup:
         self.dropped["runs"] += len(old)
         if not self.live:
             self._drop_earlier_checkpoints()
+            self._drop_unused_calls(complete)
 
     def drop_stages_but(self, stages: Collection[str]) -> None:
         """The checkpoints of stages that are gone. Those of `--with-module` and of a resumable run count as present."""
@@ -148,6 +151,30 @@ class Cleanup:
             if maker > needed_up_to.get(task, -1):
                 self._delete_checkpoints("earlier_checkpoints", "task = ? AND key = ?", task, key)
 
+    def _drop_unused_calls(self, complete: Collection[int]) -> None:
+        """A generator's calls are filed by content, so none replaces another. Each run notes those that it used.
+
+        A dropped run's notes stay until a later run, one of the `complete`, has been through the same generator.
+        """
+        query = self._database.query
+        orphaned = "run NOT IN (SELECT number FROM runs)"
+        ours = "EXISTS (SELECT 1 FROM checkpoints WHERE spec = ? AND task = filed_as)"
+        if not (notes := query(f"SELECT * FROM filings WHERE {orphaned} AND {ours}", (self._spec,)).fetchall()):
+            return
+        newest = {
+            filed_as.rpartition("/")[0]: number
+            for number in sorted(complete)
+            for (filed_as,) in query("SELECT filed_as FROM filings WHERE run = ?", (number,))
+        }
+        unused = set()
+        for number, task, filed_as in notes:
+            if newest.get(filed_as.rpartition("/")[0], 0) > number:
+                query("DELETE FROM filings WHERE run = ? AND task = ?", (number, task))
+                unused.add(filed_as)
+        unused.difference_update(filed_as for (filed_as,) in query("SELECT filed_as FROM filings"))
+        for filed_as in unused:
+            self._delete_checkpoints("checkpoints", "task = ?", filed_as)
+
     def _delete_checkpoints(self, table: str, condition: str, *arguments: object) -> None:
         deleted = self._database.query(f"DELETE FROM {table} WHERE spec = ? AND {condition}", (self._spec, *arguments))
         self.dropped["checkpoints"] += deleted.rowcount
@@ -164,6 +191,8 @@ class Cleanup:
             self.dropped["values"] += len(values)
             self._doom("values", values)
         if self.dropped["checkpoints"]:
+            unfiled = "run NOT IN (SELECT number FROM runs) AND filed_as NOT IN (SELECT task FROM checkpoints)"
+            self._database.query(f"DELETE FROM filings WHERE {unfiled}")
             layers = {digest for (digest,) in self._database.query("SELECT digest FROM layers")}
             layers.difference_update(digest for recipe in self._column("recipe") for digest in unpack(recipe)[0])
             for digest in layers:

@@ -19,12 +19,15 @@ class RunLogs:
         self._database = database
         self._run = run
         self._runs: dict[int, Run | None] = {}
+        self._calls: dict[int, dict[str, list[str]]] = {}
         self._listings: dict[str, set[str]] = {}
 
     def find(self, task: str, cached: bool) -> Log | None:
         """The task's log, if it printed anything."""
         if os.path.exists(path := log_path(self._database.folder, self._run.id, task)):
             return path, self._run.id
+        if cached and "/" in task and task in self._filings:
+            return self._of_call(self._filings[task])
         if cached and (maker := self._maker(self._makers("AND task = ?", task).get(task, []))):
             path = log_path(self._database.folder, maker.id, task)
             if os.path.exists(path):
@@ -37,11 +40,31 @@ class RunLogs:
             cached = record.status == CACHED
             if position < _ASKED_SINGLY:
                 log = self.find(record.name, cached)
-            elif not (log := self._listed(self._run.id, record.name)) and cached:
+            elif (log := self._listed(self._run.id, record.name)) or not cached:
+                pass
+            elif record.name in self._filings:
+                log = self._of_call(self._filings[record.name])
+            else:
                 maker = self._maker(self._all_makers.get(record.name, []))
                 log = maker and self._listed(maker.id, record.name)
             if log:
                 yield record, log
+
+    @cached_property
+    def _filings(self) -> dict[str, str]:
+        """The names under which this run's generator calls have their checkpoints."""
+        return dict(self._database.query("SELECT task, filed_as FROM filings WHERE run = ?", (self._run.number,)))
+
+    def _of_call(self, filed_as: str) -> Log | None:
+        """The call may have had another name in the run that made its result."""
+        if not (maker := self._maker(self._makers("AND task = ?", filed_as).get(filed_as, []))):
+            return None
+        if maker.number not in self._calls:
+            names = self._calls[maker.number] = {}
+            for task, name in self._database.query("SELECT task, filed_as FROM filings WHERE run = ?", (maker.number,)):
+                names.setdefault(name, []).append(task)
+        logs = (self._listed(maker.id, task) for task in self._calls[maker.number].get(filed_as, ()))
+        return next(filter(None, logs), None)
 
     def _listed(self, run_id: str, task: str) -> Log | None:
         if run_id not in self._listings:

@@ -16,8 +16,6 @@ from pipectl.views.terminal import BOLD, DIM, RED, Paint, duration
 
 RUN_STYLES = STYLES | {CRASHED: RED}
 
-_WIDE = 130  # a narrower terminal has no room for a column each
-
 
 def run_entry(database: Database, run: Run) -> dict[str, Any]:
     facts = run_facts(database, run)
@@ -67,9 +65,11 @@ def runs_table(entries: Sequence[Mapping[str, Any]], paint: Paint) -> Iterator[s
         for entry in entries
     ]
     rows.insert(0, [(BOLD, title if any(row[at][1] for row in rows) else "") for at, title in enumerate(titles)])
-    if (terminal_width() or _WIDE) >= _WIDE:
-        yield from columns(rows, paint, right=(2, 3))
+    needed = sum(max(len(text) for _, text in column) + 2 for column in zip(*rows, strict=True))
+    if needed <= (terminal_width() or needed):
+        yield from columns(rows, paint, right=(2, 3), widest=needed)
         return
+    # There is no room for a column each, so parameters and metrics go below their run.
     lines = list(columns([[*row[:5], ("", "")] for row in rows], paint, right=(2, 3)))
     yield lines[0]
     for line, row in zip(lines[1:], rows[1:], strict=True):

@@ -1,5 +1,6 @@
 """One run, live or past, as lines of text and as a document."""
 
+import shlex
 import time
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
@@ -9,11 +10,11 @@ from typing import Any
 from pipectl.core.events import CACHED, FAILED, Activity, Record
 from pipectl.store.database import Database
 from pipectl.store.history import final_records
-from pipectl.store.runs import CRASHED, RUNNING, Run
+from pipectl.store.runs import CRASHED, RUNNING, UNFINISHED, Run
 from pipectl.views.documents import run_document, task_entry
 from pipectl.views.overview import as_text, join_called, run_facts, run_seconds
 from pipectl.views.runs import RUN_STYLES, ago, run_times
-from pipectl.views.table import Cell, assignments, brief, columns, shortened
+from pipectl.views.table import Cell, assignments, columns, shortened
 from pipectl.views.tally import MOST_ITEMS, StageTally, Tally, counted
 from pipectl.views.terminal import BOLD, DIM, RED, Paint, clean_output, duration, one_line, plural
 
@@ -39,7 +40,8 @@ def status_document(database: Database, run: Run) -> dict[str, Any]:
     return document | {"tasks": chain(document["tasks"], unfinished())}
 
 
-def status_lines(database: Database, run: Run, paint: Paint) -> Iterator[str]:
+def status_lines(database: Database, run: Run, paint: Paint, place: Sequence[str]) -> Iterator[str]:
+    """`place` is the words that lead another command to this run: the spec, then options."""
     facts = run_facts(database, run)
     running = _running(facts) if run.ended is None else {}
     tally, told = _gather(database, run, facts, running)
@@ -50,7 +52,14 @@ def status_lines(database: Database, run: Run, paint: Paint) -> Iterator[str]:
 
     took = {RUNNING: "for", CRASHED: "after"}.get(run.status, "in")
     verdict = f"{paint(RUN_STYLES.get(run.status, ''), run.status)} {took} {duration(run_seconds(run, facts))}"
-    yield f"{paint(BOLD, one_line(run.pipeline))} {verdict}: {counted(counts) or 'no task has finished'}"
+    told_counts = [counted(counts)]
+    if run.ended is None:
+        left = sum(stage.total - stage.done for stage in tally.values()) - len(running)
+        words = (RUNNING, "waiting") if run.status == RUNNING else (CRASHED, "unfinished")
+        told_counts += [
+            f"{count:,} {word}" for count, word in zip((len(running), left), words, strict=True) if count > 0
+        ]
+    yield f"{paint(BOLD, one_line(run.pipeline))} {verdict}: {', '.join(filter(None, told_counts)) or 'no tasks'}"
     yield from columns([[(DIM, f"  {label}"), ("", text)] for label, text in _about(run, facts) if text], paint)
     if facts.get("error"):
         yield f"{paint(RED, 'error')}: {clean_output(facts['error'])}"
@@ -59,6 +68,11 @@ def status_lines(database: Database, run: Run, paint: Paint) -> Iterator[str]:
     if rows:
         yield ""
         yield from columns(rows, paint, right=(0, 2))
+    if run.status in UNFINISHED:
+        yield ""
+        if failed := [record.name for records in told.values() for record in records if record.status == FAILED]:
+            yield f"to see why:  {one_line(shlex.join(['pipectl', 'logs', place[0], failed[0], *place[1:]]))}"
+        yield f"to continue: {one_line(shlex.join(['pipectl', 'resume', *place]))}"
 
 
 def _running(facts: Mapping[str, Any]) -> dict[str, Activity]:
@@ -129,7 +143,7 @@ def _stage_rows(
 
 def _task_row(record: Record) -> list[Cell]:
     executed = record.attempts and record.status != CACHED
-    details = [record.error.partition("\n")[0]] if record.error else list(map(brief, record.reasons))
+    details = [record.error.partition("\n")[0]] if record.error else list(record.reasons)
     if executed and record.attempts > 1:
         details.append(plural(record.attempts, "attempt"))
     if record.metrics:

@@ -15,10 +15,12 @@ _WIDEST = 40  # a longer cell pushes the rest of its own row aside
 _NARROWEST_LAST = 20
 
 
-def columns(rows: Sequence[Sequence[Cell]], paint: Paint, right: Collection[int] = ()) -> Iterator[str]:
+def columns(
+    rows: Sequence[Sequence[Cell]], paint: Paint, right: Collection[int] = (), widest: int = _WIDEST
+) -> Iterator[str]:
     """Columns that are empty throughout are left out. On a terminal the last one wraps within its own space."""
     texts = [[one_line(text) for _, text in row] for row in rows]
-    widths = [max(min(width_of(text), _WIDEST) for text in column) for column in zip(*texts, strict=True)]
+    widths = [max(min(width_of(text), widest) for text in column) for column in zip(*texts, strict=True)]
     shown = [index for index, width in enumerate(widths[:-1]) if width]
     indent = sum(widths[index] + 2 for index in shown)
     room = terminal_width()
@@ -48,11 +50,6 @@ def width_of(text: str) -> int:
 
 def shortened(text: str, most: int) -> str:
     return text if len(text) <= most else f"{text[: most - 1]}…"
-
-
-def brief(reason: str) -> str:
-    """Why a stage runs every time is for `plan` to explain. In an overview it would drown the rest."""
-    return reason.partition(":")[0] if reason.startswith("runs every time:") else reason
 
 
 def assignments(values: Mapping[str, object], longest: int = 60) -> str:

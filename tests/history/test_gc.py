@@ -19,6 +19,10 @@ def size(data):
     assert not os.path.exists("broken")
     return len(data)
 
+def pair(seed):
+    yield call(make, 0)
+    yield call(make, seed)
+
 def spread():
     yield call(size, b"x" * 1_000_000)
 """
@@ -122,6 +126,19 @@ def test_the_arguments_of_a_generators_calls_stay(p):
     values = held(p, "values")
     p.cli("gc")
     assert held(p, "values") == values != []
+
+
+def test_calls_that_a_generator_no_longer_makes_go(p):
+    p.spec('params.seed = 1\nstages.pair = { call = "steps:pair", cache = true }')
+    for seed in "123":
+        p.cli("run", "--seed", seed)
+    assert len(held(p, "values")) == 4
+    p.cli("gc", "--keep-runs", "2")
+    assert len(held(p, "values")) == 3
+    for _ in range(2):
+        p.cli("gc", "--keep-runs", "0")
+        assert len(held(p, "values")) == 2
+    assert p.ran("--seed", "3") == set()
 
 
 def test_a_live_run_loses_nothing(p):

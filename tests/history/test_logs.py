@@ -42,6 +42,24 @@ def test_every_log_of_a_large_cached_loop_is_found(project):
         assert set(project.cli("logs").stdout.splitlines()) == {f"say[{n}] | {n}" for n in range(1, 400, 2)}
 
 
+def test_a_cached_call_keeps_its_log_when_it_moves(project):
+    project.write(
+        "steps.py",
+        """
+        from pipectl import call
+        def say(word):
+            print(word)
+        def each(words):
+            for word in words:
+                yield call(say, word)
+    """,
+    )
+    project.spec('params.words = ["a", "b"]\nstages.each = { call = "steps:each", cache = true }')
+    project.cli("run")
+    project.cli("run", "--words", "b,c")
+    assert sorted(project.cli("logs").stdout.splitlines()) == ["each/say | b", "each/say#2 | c"]
+
+
 def test_a_log_of_megabytes_keeps_its_lines_whole(project):
     project.spec('stages.a.run = "seq 400000"')
     project.cli("run", "-q")

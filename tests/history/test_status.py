@@ -21,11 +21,24 @@ def test_a_failed_run_is_told_with_status_0(mixed):
     assert "metrics rows=2" in lines
     assert any(line.startswith("failed check") and "3" in line for line in lines)
     assert any(line.startswith("ran each[b]") for line in lines)
+    assert lines[-2] == "to see why: pipectl logs pipeline.toml check"
+
+
+def test_a_task_that_ran_again_for_a_lost_value_counts_once(project):
+    project.write("steps.py", "def make():\n    return b'x' * 100_000\ndef use(make):\n    return len(make)\n")
+    project.spec('stages.make = { call = "steps:make", cache = true }\nstages.use.call = "steps:use"')
+    project.cli("run")
+    next((project.root / ".pipectl/values").iterdir()).write_text("damaged")
+    project.cli("run")
+    assert [(task["name"], task["status"]) for task in project.json("status")["tasks"]] == [
+        ("make", "ran"),
+        ("use", "ran"),
+    ]
 
 
 def test_a_live_run_shows_what_runs_and_what_waits(live):
     lines = rows(live.cli("status").stdout)
-    assert lines[0].startswith("pipeline running for")
+    assert lines[0] == "pipeline running for : 1 ran, 1 running, 1 waiting"
     assert lines[-2:] == ["running gate", "waiting last"]
     assert [run["status"] for run in live.json("runs")["runs"]] == ["running"]
 
@@ -35,14 +48,19 @@ def test_a_killed_run_has_crashed_at_once(live):
     live.running.wait()
     assert live.json("status")["status"] == "crashed"
     assert live.statuses(command="status") == {"first": "ran"}
-    assert rows(live.cli("status").stdout)[-2:] == ["crashed gate it was running when pipectl died", "unfinished last"]
+    assert rows(live.cli("status").stdout)[-4:] == [
+        "crashed gate it was running when pipectl died",
+        "unfinished last",
+        "",
+        "to continue: pipectl resume pipeline.toml",
+    ]
 
 
 def test_a_large_loop_takes_one_line_and_names_its_failures(project):
     project.write("steps.py", "def check(item):\n    assert item != 250, 'unlucky'\n")
     project.spec('stages.check = { call = "steps:check", foreach = "${{ range(300) }}" }')
     project.cli("run", status=1)
-    assert rows(project.cli("status").stdout)[-2:] == [
+    assert rows(project.cli("status").stdout)[-5:-3] == [
         "failed check 299 ran, 1 failed",
         "failed check[250] AssertionError: unlucky",
     ]

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 
 from pipectl.views.diagram.model import Diagram, Node
 from pipectl.views.overview import Edges
-from pipectl.views.table import brief, shortened
+from pipectl.views.table import shortened
 from pipectl.views.terminal import BOLD, CYAN, DIM, GREEN, RED, YELLOW, Paint, one_line
 
 _MOST_LANES = 14
@@ -52,7 +52,7 @@ def _notes(node: Node, sources: Sequence[tuple[str, str]], drawn: bool) -> Itera
     yield "", node.traits and f"[{node.traits}]"
     is_handler = any(on == "failure" for _, on in sources)  # which says why it is skipped
     if node.reasons and (node.action == "run" or (node.action == "skip" and not is_handler)):
-        yield DIM, f"({shortened(brief(node.reasons[0]), 200)})"
+        yield DIM, f"({shortened(node.reasons[0], 200)})"
     yield DIM, node.description
 
 
