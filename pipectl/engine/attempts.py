@@ -126,7 +126,7 @@ class Attempts(Decider):
                 except TaskError as error:
                     failure = ERROR, str(error), ""
                 except OSError as error:
-                    failure = ERROR, f"{error.strerror or error}: {error.filename}".removesuffix(": None"), ""
+                    failure = ERROR, self.context.describe(error), ""
             task.node.metrics = outcome[2]
             self._fail(task, failure, started, outcome[0], log_start)
 

@@ -82,6 +82,10 @@ class Context:
     def warn(self, text: str) -> None:
         self.note(text, warning=True)
 
+    def describe(self, error: OSError) -> str:
+        place = f": {self.project.canonical('/', os.fsdecode(error.filename))}" if error.filename else ""
+        return f"{error.strerror or error}{place}"
+
     def salted(self, text: str | None) -> str:
         """A fingerprint that cannot be looked up in a table of likely texts."""
         return f"#{blake3(repr(text).encode(), key=self.database.salt).hexdigest(16)}"

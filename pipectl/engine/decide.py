@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING
 
-from pipectl.core.events import BLOCKED, CACHED, CANCELLED, FAILED, RAN, SUCCEEDED
+from pipectl.core.events import BLOCKED, CACHED, CANCELLED, FAILED, MAYBE, RAN, SUCCEEDED
 from pipectl.core.patterns import escape, touches
 from pipectl.core.problem import TaskError
 from pipectl.engine.context import Context
@@ -27,6 +27,8 @@ if TYPE_CHECKING:
 
 
 class Decider:
+    undecided = MAYBE
+
     def __init__(self, context: Context, flow: Flow, journal: Journal, forced: Sequence[str]) -> None:
         """`forced` holds names of tasks and stages, and "path:" with an absolute output."""
         self.context = context

@@ -197,7 +197,7 @@ class Dispatcher:
                     self._outputs.clear(task)
                 tasks.append(task)
             except OSError as error:
-                failure = ERROR, f"could not make way for its outputs: {error.strerror}: {error.filename}", ""
+                failure = ERROR, f"could not make way for its outputs: {self._context.describe(error)}", ""
                 self.attempts.append((task, (0.0, None, None, failure, None), now / 1e9, None))
         self.running[batch] = None
         if len(tasks) < len(batch.tasks):

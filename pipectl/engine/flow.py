@@ -6,7 +6,7 @@ from copy import copy
 from typing import Any, Protocol
 
 from pipectl.core.data import Pending
-from pipectl.core.events import CACHED, CANCELLED, FAILED, MAYBE, RAN, SKIPPED, SUCCEEDED, FailureReport
+from pipectl.core.events import CACHED, CANCELLED, FAILED, RAN, SKIPPED, SUCCEEDED, FailureReport
 from pipectl.core.problem import TaskError
 from pipectl.engine.blueprint import Blueprint
 from pipectl.engine.context import Context
@@ -26,6 +26,8 @@ from pipectl.workspace.digests import SlowDigest
 
 class Tasks(Protocol):
     """What becomes of the nodes that are tasks: they are run, or only looked at."""
+
+    undecided: str  # the status of a task of which too little is known
 
     def consider(self, task: Task) -> None: ...
     def conclude_generator(self, node: Node, status: str) -> None: ...
@@ -77,8 +79,7 @@ class Flow:
                 if not (node.step.reads and self.tasks.waits_for_other_run(node)):
                     self.fail(node, str(error))
             except OSError as error:
-                place = f": {self._context.project.canonical('/', error.filename)}" if error.filename else ""
-                self.fail(node, f"{error.strerror or error}{place}")
+                self.fail(node, self._context.describe(error))
             except SlowDigest as slow:
                 self.tasks.wait_for_digest(node, slow)
             except Unknown as unknown:
@@ -189,7 +190,7 @@ class Flow:
             node.blueprint.deferred = True
             self._context.unknown_paths += patterns
             self._context.unopened += patterns
-        self.finish(node, MAYBE, (f"it depends on {source}",), listed=node.group is None)
+        self.finish(node, self.tasks.undecided, (f"it depends on {source}",), listed=node.group is None)
 
     def remake(self, node: Node, maker: Node | None, cause: str) -> None:
         """Have the maker's value made again, and then come back to the node that needs it."""

@@ -71,6 +71,8 @@ class _Opener(_Preview):
 
 
 class Acceptor(_Preview):
+    undecided = SKIPPED
+
     def execute(self, task: Task, futures: Sequence[Value]) -> None:
         context, node = self.context, task.node
         digests = [context.digests.of(path, False) for path in task.outputs]
@@ -83,8 +85,10 @@ class Acceptor(_Preview):
             refusal = "another run is writing its outputs"
         elif None in digests:
             refusal = f"output {task.outputs[digests.index(None)]} is missing"
-        elif not previous and (not task.outputs or _value_is_taken(node)):
-            refusal = "it has no earlier result to keep"
+        elif not previous and not task.outputs:
+            refusal = "it has no outputs to accept"
+        elif not previous and _value_is_taken(node):
+            refusal = "other stages take its value, and there is no earlier one"
         else:
             value, _, metrics, expansion, nonce, _ = previous or (None, (), None, None, None, None)
             product = value, tuple(filter(None, digests)), metrics, expansion, nonce, task.secret

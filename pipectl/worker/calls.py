@@ -211,4 +211,7 @@ def _describe(error: BaseException) -> Failure:
         chain += filter(None, (link.__cause__, link.__context__))
     if isinstance(error, Abort):
         return ABORT, str(report) or "aborted", ""
-    return ERROR, f"{type(error).__name__}: {report}".removesuffix(": ")[:2000], "".join(report.format())
+    line = f"{type(error).__name__}: {report}".removesuffix(": ")[:2000]
+    if isinstance(error, ModuleNotFoundError):
+        line += f'; install it for {sys.executable}, or set the stage\'s `python`, as in python = ".venv/bin/python"'
+    return ERROR, line, "".join(report.format())

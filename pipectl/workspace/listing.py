@@ -1,6 +1,7 @@
 """What is on disk: the matches of a glob, and the files below a folder. Links are followed, never in circles."""
 
 import os
+from errno import EACCES, ELOOP, ENAMETOOLONG, ENOENT, ENOTDIR
 
 from pipectl.core.patterns import matcher, split_fixed
 
@@ -11,7 +12,8 @@ _Trail = tuple[tuple[int, int], ...]
 def expand(root: str, pattern: str) -> list[str]:
     """The sorted matches of `pattern`, spelled as it is: relative to the folder `root`, or absolute.
 
-    As in a shell, a trailing `/` asks for folders only, and a folder that cannot be read has no matches.
+    As in a shell, a trailing `/` asks for folders only. A folder that cannot be read has no matches if a wildcard
+    led to it, and raises PermissionError if the pattern names it.
     """
     names = [name for name in pattern.split("/") if name]
     if not names:
@@ -19,6 +21,7 @@ def expand(root: str, pattern: str) -> list[str]:
     if names[-1] == "**":
         names.append("*")
     last = len(names) - 1
+    named = "".join(split_fixed(pattern)[0].rpartition("/")[:2])
     found: set[str] = set()
     # Each folder comes with every position in `names` at which its entries may match, so it is read once.
     pending: list[tuple[str, set[int], _Trail]] = [("/" if pattern[0] == "/" else "", {0}, ())]
@@ -35,7 +38,7 @@ def expand(root: str, pattern: str) -> list[str]:
         for position in _past_double_stars(names, positions):
             fixed, rest = split_fixed(names[position])
             if rest:
-                entries = _entries(folder) if entries is None else entries
+                entries = _entries(folder, is_named=prefix == named) if entries is None else entries
                 match = matcher(names[position])
                 hits = [e.name for e in entries if match(e.name) and (position == last or _is_folder(e))]
             else:
@@ -93,10 +96,12 @@ def _identity(folder: str) -> tuple[int, int]:
     return status.st_dev, status.st_ino
 
 
-def _entries(folder: str) -> list[os.DirEntry[str]]:
+def _entries(folder: str, is_named: bool) -> list[os.DirEntry[str]]:
     try:
         return list(os.scandir(folder))
-    except OSError:
+    except OSError as error:
+        if error.errno not in (ENOENT, ENOTDIR, ELOOP, ENAMETOOLONG) and (is_named or error.errno != EACCES):
+            raise
         return []
 
 

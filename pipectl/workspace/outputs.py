@@ -2,7 +2,7 @@
 
 import errno
 import os
-import shutil
+import stat
 from collections.abc import Callable
 from contextlib import suppress
 from itertools import count
@@ -28,7 +28,7 @@ class OutputKeeper:
             if not os.path.isdir(self._aside):
                 os.makedirs(self._aside)
             try:
-                os.rename(full, os.path.join(self._aside, aside))
+                _rename(full, os.path.join(self._aside, aside))
             except OSError as error:
                 if error.errno != errno.EXDEV:
                     raise
@@ -52,7 +52,7 @@ class OutputKeeper:
             self._say(f"the unfinished output {path} was moved to {self._keep(full, 'partial', path)}")
         if previous:
             os.makedirs(os.path.dirname(full), exist_ok=True)
-            os.rename(previous, full)
+            _rename(previous, full)
 
     def drop(self, path: str, aside: str, made_by_pipectl: bool) -> None:
         """Let go of a previous output, once its successor is recorded."""
@@ -61,7 +61,7 @@ class OutputKeeper:
         is_folder = os.path.isdir(previous) and not os.path.islink(previous)
         if made_by_pipectl or (is_folder and not os.listdir(previous)):
             with suppress(OSError):  # what cannot be removed is found by `sweep`
-                (shutil.rmtree if is_folder else os.unlink)(previous)
+                (remove_tree if is_folder else os.unlink)(previous)
         else:
             self._say(f"{path} was edited or not made by pipectl, so it was moved to {self._keep(previous, '', path)}")
 
@@ -94,8 +94,43 @@ class OutputKeeper:
                 os.makedirs(os.path.dirname(target), exist_ok=True)
                 if not os.path.lexists(target):
                     break
-        shutil.move(source, target)
+        try:
+            _rename(source, target)
+        except OSError:  # it may be on another file system
+            from shutil import move
+
+            move(source, target)
         return self._project.canonical("/", target)
+
+
+def _rename(source: str, target: str) -> None:
+    """To move a folder into another takes the right to write to it, which a read-only output lacks."""
+    try:
+        os.rename(source, target)
+    except PermissionError:
+        mode = os.lstat(source).st_mode
+        if not stat.S_ISDIR(mode) or mode & stat.S_IWUSR:
+            raise
+        os.chmod(source, mode | stat.S_IWUSR)
+        try:
+            os.rename(source, target)
+        finally:
+            os.chmod(source if os.path.lexists(source) else target, mode)
+
+
+def remove_tree(folder: str) -> None:
+    """Read-only folders too."""
+    from shutil import rmtree
+
+    try:
+        rmtree(folder)
+    except PermissionError:
+        os.chmod(folder, stat.S_IRWXU)
+        for parent, names, _ in os.walk(folder):
+            for inner in (os.path.join(parent, name) for name in names):
+                if not os.path.islink(inner):
+                    os.chmod(inner, stat.S_IRWXU)
+        rmtree(folder)
 
 
 def remove_stale_bytecode(source: str) -> None:
