@@ -28,9 +28,11 @@ def error_of(project):
 
 
 @pytest.fixture(autouse=True)
-def no_job_is_left():
+def no_job_is_left(project):
     yield
     assert jobs() == []
+    workers = ["pgrep", "-f", f"dask_worker.*{project.root.parent}/"]
+    project.until(lambda: subprocess.run(workers, capture_output=True).returncode)
 
 
 def test_sort_books(example):

@@ -17,6 +17,7 @@ from pipectl.core.problem import TaskError
 from pipectl.executors.cluster.clusters import Cluster
 from pipectl.executors.cluster.host import Host
 from pipectl.executors.cluster.wire import Plan
+from pipectl.worker.processes import GRACE_SECONDS
 
 SLURMJob: Any = slurm.SLURMJob  # it has no annotations
 
@@ -117,7 +118,8 @@ class SlurmCluster(Cluster):
             nanny=False,
             interface=settings.get("interface"),
             protocol="tls",
-            python=shlex.quote(sys.executable),
+            # A Dask worker sometimes hangs on SIGTERM, and would keep its node. The 0 sets no time limit.
+            python=f"exec timeout --kill-after={GRACE_SECONDS + 1:g} 0 {shlex.quote(sys.executable)}",
             worker_extra_args=[*keys, "--memory-limit=0", "--no-dashboard", "--dashboard-address=127.0.0.1:0"],
         )
         places = [f"--chdir={self._plan.scratch}", f"--output={name}.log"]
