@@ -14,6 +14,7 @@ from pipectl.engine.context import Context
 from pipectl.engine.decide import Decider
 from pipectl.engine.dispatch import STOPPED, Dispatcher
 from pipectl.engine.flow import Flow
+from pipectl.engine.gather import summed_metrics
 from pipectl.engine.interference import Interference
 from pipectl.engine.jobs import make_job
 from pipectl.engine.journal import Journal
@@ -147,7 +148,9 @@ class Attempts(Decider):
                     )
                     assert type(value) is Stored
                     self._interference.forget()
-                    node.digests = self._record(task, None if value is NONE else value.saved, product[2], None)[1]
+                    node.digests = self._record(
+                        task, None if value is NONE else value.saved, summed_metrics([node, *node.group.children]), None
+                    )[1]
             except TaskError as error:
                 self.outputs.restore(task)
                 self.flow.fail(node, str(error), started=started, seconds=seconds)

@@ -40,6 +40,7 @@ class Context:
         self.shelf = Shelf(os.path.join(setting.state_dir, "values"), self.scratch, self.secrets.encoded)
         self.owners: dict[str, Node] = {}  # the outputs of this run's tasks, each with its task
         self.folders: dict[str, str] = {}  # the folders that hold those, each with one of them
+        self.roots: dict[str, None] = {}  # the folders that this run's stages import from
         self.unsuccessful: set[str] = set()  # the names of tasks
         self.unmade: set[str] = set()  # the outputs of tasks that failed
         self.nested_outputs = False  # some task has one output inside another

@@ -9,7 +9,7 @@ from pipectl.core.problem import TaskError
 from pipectl.engine.context import Context
 from pipectl.engine.flow import Flow
 from pipectl.engine.gate import setting_of
-from pipectl.engine.gather import succeeded
+from pipectl.engine.gather import succeeded, summed_metrics
 from pipectl.engine.jobs import make_job
 from pipectl.engine.journal import Journal
 from pipectl.engine.names import Unknown
@@ -152,6 +152,7 @@ class Decider:
             status, reasons = CACHED, ()  # the calls speak for themselves
         task.names.clear()
         self.flow.finish(node, status, reasons, started, seconds)
+        node.metrics = summed_metrics([node, *children])  # its record has its own, as its calls' have theirs
 
     def use_shared(self, values: Iterable[Value]) -> None:
         """A value with `store = false` is made only if a task that runs takes it."""

@@ -37,7 +37,6 @@ def gather(context: Context, node: Node, done: Sequence[Node]) -> None:
     paths = PathList()
     digests: list[str] = []
     named: dict[str, list[str]] = {}
-    metrics: Counter[str] = Counter()
     has_nonce = False
     for child in done:
         if child.outputs:
@@ -48,13 +47,11 @@ def gather(context: Context, node: Node, done: Sequence[Node]) -> None:
             digests += child.digests
             for name, entry in outputs.named.items():
                 named.setdefault(name, []).extend(entry if isinstance(entry, list) else [entry])
-        if child.metrics:
-            metrics.update(child.metrics)
         if child.nonce:
             has_nonce = True
     declared = node.step.stage.outputs
     paths.named = named or ({name: [] for name in declared.raw} if declared and isinstance(declared.raw, dict) else {})
-    node.outputs, node.digests, node.metrics = paths, tuple(digests), dict(metrics) or None
+    node.outputs, node.digests, node.metrics = paths, tuple(digests), summed_metrics(done)
     if context.earlier:
         node.ran_before = any(child.ran_before for child in done)
     if has_nonce or (node.group and node.group.scope):
@@ -63,6 +60,14 @@ def gather(context: Context, node: Node, done: Sequence[Node]) -> None:
         node.unknown, node.nonce = True, None
         if any(child.doubtful or (child.unknown and child.outputs is NO_PATHS and child.step.writes) for child in done):
             node.outputs = NO_PATHS
+
+
+def summed_metrics(nodes: Sequence[Node]) -> dict[str, float] | None:
+    sums: Counter[str] = Counter()
+    for node in nodes:
+        if node.metrics:
+            sums.update(node.metrics)
+    return dict(sums) or None
 
 
 def succeeded(children: Sequence[Node]) -> list[Node]:

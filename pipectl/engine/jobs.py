@@ -26,7 +26,7 @@ def make_job(task: Task, futures: Sequence[Value] = ()) -> None:
         task.job = argv, script, from_shell, names.folder, dict(task.env) or None, bool(task.settings.capture)
         task.kind = _COMMANDS
         return
-    task.kind = task.blueprint.kind or _worker_kind(task)
+    task.kind = _worker_kind(task) if task.other_roots or not task.blueprint.kind else task.blueprint.kind
     if call:
         task.taken = _at_hand(futures)
         task.job = None, names.folder, (pickle.dumps((*call[1][:2], list(futures)), PICKLE_PROTOCOL),)
@@ -44,8 +44,12 @@ def _worker_kind(task: Task) -> WorkerKind:
     root, python, stage = task.names.root, task.settings.python, task.node.step.stage
     if python and "/" in python:
         python = os.path.join(root, os.path.expanduser(python))
-    kind = WorkerKind(root, python, tuple(task.env.items()))
-    if not (stage.env or stage.computed):
+    env = task.env
+    if task.other_roots:
+        inherited = env.get("PYTHONPATH") or task.names.context.environ.get("PYTHONPATH")
+        env = {**env, "PYTHONPATH": ":".join(dict.fromkeys(filter(None, (inherited, *task.other_roots))))}
+    kind = WorkerKind(root, python, tuple(env.items()))
+    if not (stage.env or stage.computed or task.other_roots):
         task.blueprint.kind = kind
     return kind
 

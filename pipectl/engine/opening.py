@@ -59,6 +59,7 @@ def open_scope(context: Context, scope: Scope, selection: Selection, group: Grou
                 else:
                     node.wait_for(source)
         nodes[name] = node
+        context.roots[step.stage.root] = None
     for name, parts in selection.only.items():
         nodes[name].only = parts
     before = [node for name, node in nodes.items() if name not in final] if final else []

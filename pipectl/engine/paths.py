@@ -26,8 +26,18 @@ class DeclaredPaths:
             (name, isinstance(entry, str), [split(text) if "${{" in text else (text,) for text in _texts(entry)])
             for name, entry in (raw.items() if isinstance(raw, dict) else [(None, raw)])
         ]
+        is_one = not isinstance(raw, dict) and len(self._groups[0][2]) == 1
+        self._only = self._groups[0][2][0] if is_one else None
 
     def render(self, names: Names) -> PathList:
+        if self._only:  # by far the commonest case, and a loop meets it for each item
+            only = self._only[0]
+            if len(self._only) > 1 or isinstance(only, str):
+                text, wild = self._joined(self._only, names)
+                if not wild:
+                    return PathList((self._checked(text),))
+            elif only.path and type(value := only.evaluate(names)) is FilePath:
+                return PathList((self._checked(value),))
         groups: list[tuple[str | None, bool, list[_Entry]]] = []
         wild = False
         for name, single, leaves in self._groups:

@@ -25,6 +25,7 @@ class Recipe:
     files: dict[str, str | None] | None = None  # the canonical paths that are read, with their digests
     code: "CodeDigest | None" = None
     layers: tuple["Recipe", ...] = ()
+    other_roots: tuple[str, ...] = ()  # the folders of other specs, from which its values' classes come
     reads_files = False  # itself or through a layer
     digest = ""  # once it is a layer
     _base = ""  # the digests of its layers
@@ -49,6 +50,8 @@ class Recipe:
             self._base += layer.digest
         if layer.reads_files:
             self.reads_files = True
+        if layer.other_roots:
+            self.other_roots += layer.other_roots
         if layer.secret:
             self.secret = {**(self.secret or {}), **layer.secret}
         if layer.waits_for:

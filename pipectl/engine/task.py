@@ -11,11 +11,12 @@ from pipectl.core.reasons import INPUT, INPUT_LIST
 from pipectl.engine.blueprint import Action, Blueprint
 from pipectl.engine.context import Context
 from pipectl.engine.holes import fill, holes_of, paths_in
+from pipectl.engine.homes import home_of
 from pipectl.engine.leftovers import is_leftover
 from pipectl.engine.names import Names, Unknown
 from pipectl.engine.node import NO_ITEM, Node
 from pipectl.engine.recipe import Recipe
-from pipectl.engine.values import Classes, Stored, Value, hashed
+from pipectl.engine.values import Stored, Value, hashed
 from pipectl.graph.arguments import fill_arguments
 from pipectl.lang.template import to_text
 from pipectl.spec.settings import resolve_settings
@@ -137,7 +138,8 @@ class Task(Recipe):
                 action.layer = layer.sealed()
             self.add_layer(action.layer)
             if type(node.item) is not int and (handed := paths_in(node.item)):
-                names.seen += [context.project.canonical(names.root, path) for path in handed]
+                declared = names.get("inputs", ())
+                names.seen += [context.project.canonical(names.root, path) for path in handed if path not in declared]
         if action.own:
             fill(action.own, self, names)
         if self.inputs:
@@ -148,7 +150,7 @@ class Task(Recipe):
             if self.blueprint.uses_scripts is not False:
                 self._add_scripts()
         elif not action.has_one_code:
-            self._add_code(self, action.function.module, action.function.name, passed=False)
+            self._add_code(self, action.function.module, action.function.name, self.names.root)
         self._identify()
 
     def write_call_recipe(self, generator: "Task", taken: Sequence[Value]) -> None:
@@ -189,6 +191,7 @@ class Task(Recipe):
         if not self.outputs:  # else it is the generator that is recorded, once its calls are done
             layer.files = {path: mark for recipe in (self, *self.layers) for path, mark in (recipe.files or {}).items()}
             layer.reads_files = bool(layer.files)
+        layer.other_roots = self.other_roots
         if self.env:
             layer.add_layer(self.env_recipe())
         return layer.sealed()
@@ -201,7 +204,7 @@ class Task(Recipe):
         if command:
             recipe.add_variables(self.names.context, command.variables, self.env)
         if action.function and action.has_one_code:
-            self._add_code(recipe, action.function.module, action.function.name, passed=False)
+            self._add_code(recipe, action.function.module, action.function.name, self.names.root)
         if action.common:
             fill(action.common, recipe, self.names)
             self._add_taken(recipe)
@@ -226,8 +229,9 @@ class Task(Recipe):
                 if path not in declared and not any(holds(output, path) for output in outputs):
                     recipe.add_file(context, path, outputs)
         for value in (*names.taken, *values):
-            if value.classes:
-                self._add_classes(recipe, value.classes)
+            for leaf in value.leaves() if value.classes else ():
+                if leaf.classes:
+                    self._add_classes(recipe, leaf)
         names.seen, names.handed, names.taken = [], [], []
 
     def _is_data(self, path: str) -> bool:
@@ -236,14 +240,23 @@ class Task(Recipe):
             return True
         return not (self.blueprint.inputs or any(holds(path, other) for other in (".", *self.outputs)))
 
-    def _add_classes(self, recipe: Recipe, classes: Classes) -> None:
-        for module, name in classes:
-            self._add_code(recipe, module.removeprefix(f"{PROJECT_PACKAGE}."), name, passed=True)
+    def _add_classes(self, recipe: Recipe, value: Value) -> None:
+        names = self.names
+        for module, name in value.classes:
+            module = module.removeprefix(f"{PROJECT_PACKAGE}.")
+            root = (
+                home_of(module, value, names.root, names.context.roots) if len(names.context.roots) > 1 else names.root
+            )
+            if root != names.root and root not in recipe.other_roots:
+                recipe.other_roots += (root,)
+            self._add_code(recipe, module, name, root, passed=True)
 
-    def _add_code(self, recipe: Recipe, module: str, name: str, passed: bool) -> None:
+    def _add_code(self, recipe: Recipe, module: str, name: str, root: str, passed: bool = False) -> None:
         context, env = self.names.context, self.env
         python, pythonpath = self.settings.python, env.get("PYTHONPATH")
-        code = context.code.function(self.names.root, module, name, python, pythonpath=pythonpath, passed=passed)
+        if python and "/" in python:
+            python = os.path.join(self.names.root, os.path.expanduser(python))
+        code = context.code.function(root, module, name, python, pythonpath=pythonpath, passed=passed)
         recipe.add_code(context, code, tuple(env))
 
     def _add_scripts(self) -> None:

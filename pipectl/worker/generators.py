@@ -65,7 +65,7 @@ def expand(generator: Any, refer_to_shared: Callable[[object], object]) -> tuple
     yielded = last = None
     while True:
         try:
-            yielded = generator.send(yielded)
+            yielded = generator.send(yielded if _can_receive(generator) else None)
         except StopIteration as stop:
             return collector.conclude(last if stop.value is None else stop.value)
         try:
@@ -74,6 +74,13 @@ def expand(generator: Any, refer_to_shared: Callable[[object], object]) -> tuple
         except TypeError as error:
             generator.throw(error)  # so that the traceback shows the yield
         last = yielded
+
+
+def _can_receive(generator: Any) -> bool:
+    """Not while it is inside `yield from` a list."""
+    while inner := getattr(generator, "gi_yieldfrom", None):
+        generator = inner
+    return hasattr(generator, "send")
 
 
 def _futures_in(value: object) -> Iterator[Future]:

@@ -37,7 +37,8 @@ class SharedValues:
                 raise
             finally:
                 self._making.pop()
-            if not isinstance(value, (type(None), bool, int, str, bytes, tuple)):  # these may be one object with others
+            # Each of these may be one object with others of its value.
+            if not (isinstance(value, (type(None), bool, int, str, bytes)) or (type(value) is tuple and not value)):
                 self._references[id(value)] = ("shared", key, job)
                 exits.callback(self._references.pop, id(value), None)
         return self._made[key][0]

@@ -13,6 +13,8 @@ class Project:
     def canonical(self, folder: str, path: str) -> str:
         """The spelling of `path`, which is relative to the absolute `folder`."""
         if folder == self.root and path[:1] not in "/.":
+            if "/." not in path and "//" not in path and path[-1] != "/":
+                return path[:]  # plain text, whatever kind of `str` it was
             path = os.path.normpath(path)
             if path[0] != ".":
                 return path
