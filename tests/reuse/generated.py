@@ -21,7 +21,7 @@ def work(label, seen, files=(), outputs=(), kinds=1000):
     outside = Path(os.environ["OUTSIDE"])
     with open(outside / "trace", "a", buffering=1) as trace:
         print("began", label, file=trace)
-        found = [file for path in files for file in (sorted(path.rglob("*")) if path.is_dir() else [path])]
+        found = [file for path in map(Path, files) for file in [path, *sorted(path.rglob("*"))]]
         text = repr([seen, [(str(file), file.read_text()) for file in found if file.is_file()]])
         digest = zlib.crc32(text.encode())
         targets = [path / f"{digest % 3}.txt" if path.is_dir() else path for path in outputs]
@@ -95,6 +95,7 @@ class Stage:
     inner: "Pipeline | None" = None
     seen: list = field(default_factory=list)  # expressions
     inputs: list = field(default_factory=list)
+    peeks: list = field(default_factory=list)  # stages that it `needs`, whose outputs it reads without declaring them
     settings: dict = field(default_factory=dict)
     handles: tuple | None = None  # a source and an outcome
     flavoured: bool = False  # its code names an environment variable
@@ -152,14 +153,14 @@ def rewire(rng, stage, earlier):
     """Choose what the stage takes and when it runs."""
     stage.seen = rng.sample(["params.size", "params.size // 2", "params.given", "env.COLOUR"], rng.randrange(3))
     stage.inputs = rng.sample(DATA, rng.randrange(2))
-    stage.settings, stage.handles = {}, None
+    stage.settings, stage.peeks, stage.handles = {}, [], None
     sources = rng.sample(earlier, min(len(earlier), rng.randrange(3)))
     for source in {other.name: other for other in [*sources, *filter(None, [stage.follows])]}.values():
         name, ways = source.name, ["value", "value", "derived", "metrics", "status", "after", "outputs"]
         if source.output or source.inner:
             ways += ["outputs"] + ["glob", "glob"] * (not stage.follows)
         if source.output == "file" and not source.loop:
-            ways += ["path", "path"]
+            ways += ["path", "needs", "needs"]
         match rng.choice(ways):
             case "value":
                 stage.seen.append(f"stages.{name}.value")
@@ -171,6 +172,9 @@ def rewire(rng, stage, earlier):
                 stage.seen.append(f"stages.{name}.status == 'failed'")
             case "after":
                 stage.settings.setdefault("after", []).append(name)
+            case "needs" if not stage.inner:
+                stage.settings.setdefault("needs", []).append(name)
+                stage.peeks.append(name)
             case "outputs":
                 stage.inputs.append(f"${{{{ stages.{name}.outputs }}}}")
             case "glob":
@@ -248,7 +252,9 @@ def _keys(stage, pipeline):
     if stage.cache is not None:
         keys["cache"] = stage.cache
     # A glob's item is read without being declared.
-    files = " + ".join(["[]"] + ["inputs"] * bool(stage.inputs) + ["[item]"] * (stage.loop == "glob"))
+    lists = ["[]"] + ["inputs"] * bool(stage.inputs) + ["[item]"] * (stage.loop == "glob")
+    peek = "[params.out + '/{0}/only.txt'] * (stages.{0}.status in ('ran', 'cached'))"
+    files = " + ".join(lists + [peek.format(name) for name in stage.peeks])
     if stage.action == "command":
         target = "${{ outputs }}" if stage.output else "''"
         run = f'bash scripts/{stage.name}.sh {label} "{"|".join(seen)}" {target} ${{{{ {files} }}}}'

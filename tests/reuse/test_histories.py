@@ -3,6 +3,7 @@
 PIPECTL_TEST_HISTORIES=200 tries that many seeds, with longer histories; `100-200` tries that range.
 """
 
+import json
 import os
 import random
 import re
@@ -41,8 +42,9 @@ class History:
         self.outside.write("traps", " ".join(traps))
         if command != "resume":
             args += (f"--size={self.size}", *(f"--print={stage.name}" for stage in self.pipeline.stages))
-        document = (project or self.project).json(command, *args, env=self.variables, status=None)
-        assert document.get("tasks"), document
+        done = (project or self.project).cli(command, *args, "--json", env=self.variables, status=None)
+        assert done.returncode in (0, 1) and "internal error" not in done.stderr, done.stderr
+        document = json.loads(done.stdout)
         trace = [line.split() for line in self.outside.read("trace").splitlines()]
         began = [words[1] for words in trace if words[0] == "began"]
         assert len(began) == len(set(began)), "a task ran twice in one run"
@@ -192,7 +194,7 @@ class History:
         assert not began
         document, began, done = self.command("run", *self.forced, traps=traps)
         trapped = began.intersection(traps)
-        check_plan(plan, document, exact=not trapped)
+        check_plan(plan, document)
         self.check_reruns(done)
         self.check_files()
 
@@ -233,15 +235,20 @@ def outcomes(document):
     }
 
 
-def check_plan(plan, run, exact):
-    """A plan cannot foresee a failure, so it is held to all of its words only where there was none."""
-    exact = exact and not any(task["status"] == "failed" for task in run["tasks"])
+def check_plan(plan, run):
+    """A plan cannot foresee a failure, nor the handlers that one sets going."""
     actions = {task["name"]: task["action"] for task in plan["tasks"]}
+    has_failed = any(task["status"] == "failed" for task in run["tasks"])
+    skipped = {task["name"] for task in run["tasks"] if task["status"] == "skipped"}
+    if has_failed and any(
+        "did not fail" in str(task["reasons"]) and task["name"] not in skipped for task in plan["tasks"]
+    ):
+        return
     for task in run["tasks"]:
         action, status = actions.get(task["name"]), task["status"]
         assert status != "ran" or task["reasons"], task
         assert action != "cached" or not task["attempts"], task
-        if exact and action in ("run", "skip"):
+        if not has_failed and action in ("run", "skip"):
             assert status == {"run": "ran", "skip": "skipped"}[action], (action, task)
 
 

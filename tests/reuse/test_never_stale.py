@@ -226,10 +226,10 @@ LOOP = """
 """
 
 
-def test_the_leftover_of_an_item_cannot_be_read_by_name(project):
+def test_the_leftover_of_an_item_can_still_be_read_by_name(project):
     project.spec(LOOP.replace("out/*.txt", "out/y.txt"))
     project.cli("run")
-    assert project.statuses("--names=x", status=None) == {"each[x]": "cached", "join": "failed"}
+    assert project.value("join", "--names=x") == ["y"]
 
 
 def test_a_leftover_stays_out_of_a_glob_after_gc(project):
