@@ -6,7 +6,7 @@ A command prints results with `print`. It raises ProblemError for exit status 2,
 import json
 import os
 import sys
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Annotated, Any
 
@@ -77,6 +77,11 @@ def open_spec(
         words = [word for assignment in params for word in ("-p", assignment)]
         request = request._replace(params=dict(split_flags(spec or _locate(name, request)[0], words)[0]))
     return (spec, request) if spec else _locate(name, request)
+
+
+def open_options(options: Mapping[str, Any]) -> tuple[Spec, Request]:
+    """`open_spec` for a command's `locals()`: its `spec`, and its options that are named like fields of Request."""
+    return open_spec(options["spec"], **{field: options[field] for field in Request._fields if field in options})
 
 
 def preload_spec(name: str) -> Spec:

@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from typing import Annotated
 
 from pipectl.cli import common
-from pipectl.cli.common import DEFAULT_SPEC, open_spec
+from pipectl.cli.common import DEFAULT_SPEC, open_options
 from pipectl.cli.options import Option
 from pipectl.core.events import Listener, Record
 from pipectl.core.problem import Problem
@@ -57,22 +57,7 @@ def plan(
     from pipectl.engine import session
     from pipectl.engine.setting import Setting
 
-    opened, request = open_spec(
-        spec,
-        params,
-        replaced,
-        targets=targets,
-        printed=printed,
-        force=force,
-        force_all=force_all,
-        fail_fast=fail_fast,
-        jobs=jobs,
-        executor=executor,
-        modules=modules,
-        config_file=config_file,
-        profile=profile,
-        state_dir=state_dir,
-    )
+    opened, request = open_options(locals())
     heard = _Collector(action_of, quiet, as_json)
     result = session.plan(opened, request, heard)
     for sentence in (Setting(opened, request).spec if modules else opened).replaced:
@@ -108,16 +93,7 @@ def accept(
     """
     from pipectl.engine import session
 
-    opened, request = open_spec(
-        spec,
-        params,
-        replaced,
-        targets=targets,
-        modules=modules,
-        config_file=config_file,
-        profile=profile,
-        state_dir=state_dir,
-    )
+    opened, request = open_options(locals())
     heard = _Collector(acceptance_of, quiet, as_json)
     result = session.accept(opened, request, heard)
     with common.exiting_with(_fault(result)):

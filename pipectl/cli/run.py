@@ -9,7 +9,7 @@ from functools import partial
 from typing import Annotated, Any
 
 from pipectl.cli import common
-from pipectl.cli.common import DEFAULT_SPEC, Text, open_spec
+from pipectl.cli.common import DEFAULT_SPEC, Text, open_options
 from pipectl.cli.options import Option
 from pipectl.cli.signals import stop_signals
 from pipectl.core.events import Listener, Record
@@ -51,24 +51,7 @@ def run(
     """
     from pipectl.engine import session
 
-    opened, request = open_spec(
-        spec,
-        params,
-        replaced,
-        targets=targets,
-        printed=printed,
-        force=force,
-        force_all=force_all,
-        fail_fast=fail_fast,
-        jobs=jobs,
-        executor=executor,
-        modules=modules,
-        config_file=config_file,
-        profile=profile,
-        state_dir=state_dir,
-        run_id=_checked_id(run_id),
-        today=_checked_day(today),
-    )
+    opened, request = open_options(locals() | {"run_id": _checked_id(run_id), "today": _checked_day(today)})
     again = _resume_words(spec, config_file, profile, state_dir)
     _carry_out(partial(session.run, resume_if_unfinished=resuming), opened, request, again, quiet, as_json)
 
@@ -95,17 +78,7 @@ def resume(
     """
     from pipectl.engine import session
 
-    opened, request = open_spec(
-        spec,
-        params,
-        run_id=run_id,
-        fail_fast=fail_fast,
-        jobs=jobs,
-        executor=executor,
-        config_file=config_file,
-        profile=profile,
-        state_dir=state_dir,
-    )
+    opened, request = open_options(locals())
     _carry_out(session.resume, opened, request, _resume_words(spec, config_file, profile, state_dir), quiet, as_json)
 
 
