@@ -10,6 +10,7 @@ Parts = dict[str, str]
 
 UNKNOWN = "#?"  # in a plan: the fingerprint of a result that is not there yet
 INPUT = "input "
+SCRIPT = "script "
 INPUT_LIST = "the list of inputs"
 _MOST_REASONS = 10
 

@@ -9,7 +9,7 @@ from pipectl.engine.values import NONE, Value, hashed
 from pipectl.graph.model import Graph, Step
 
 if TYPE_CHECKING:
-    from pipectl.engine.blueprint import Blueprint
+    from pipectl.engine.tasks.blueprint import Blueprint
     from pipectl.worker.protocol import Call
 
 NO_ITEM: Any = object()

@@ -7,15 +7,15 @@ from functools import cached_property
 from pipectl.core.events import CACHED, MAYBE, RAN, SKIPPED, Listener
 from pipectl.core.problem import Problem, ProblemError
 from pipectl.engine.context import Context
-from pipectl.engine.decide import Decider
-from pipectl.engine.flow import Flow
-from pipectl.engine.journal import Journal
-from pipectl.engine.names import Unknown
 from pipectl.engine.node import Node, Scope
-from pipectl.engine.opening import no_such_item
 from pipectl.engine.setting import Checked
-from pipectl.engine.task import Task
+from pipectl.engine.tasks.names import Unknown
+from pipectl.engine.tasks.task import Task
 from pipectl.engine.values import Shared, Value
+from pipectl.engine.walk.decide import Decider
+from pipectl.engine.walk.flow import Flow
+from pipectl.engine.walk.journal import Journal
+from pipectl.engine.walk.opening import no_such_item
 from pipectl.graph.outline import expressions_of, stage_named
 from pipectl.store.checkpoints import how_made, record_made
 from pipectl.store.claims import Claims

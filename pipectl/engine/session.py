@@ -9,10 +9,10 @@ from contextlib import closing
 from pipectl.core.events import Listener
 from pipectl.core.problem import Problem, ProblemError
 from pipectl.engine.context import Context
-from pipectl.engine.recovery import recover
 from pipectl.engine.repeat import has_same_params, repeated_setting, stored_request
 from pipectl.engine.request import Control, Request, RunResult
 from pipectl.engine.results import shown_params
+from pipectl.engine.running.recovery import recover
 from pipectl.engine.setting import Checked, Setting
 from pipectl.engine.sitting import Sitting, earlier_seconds, opening_summary
 from pipectl.spec.model import Spec

@@ -6,19 +6,19 @@ from typing import Any
 
 from pipectl.core.events import SUCCEEDED, Listener
 from pipectl.core.problem import TaskError
-from pipectl.engine.attempts import Attempts
 from pipectl.engine.context import Context
-from pipectl.engine.flow import Flow
-from pipectl.engine.gather import value_of
-from pipectl.engine.journal import Journal
-from pipectl.engine.loop import Loop
-from pipectl.engine.names import Busy
 from pipectl.engine.node import Scope
-from pipectl.engine.recovery import remove_scratch
 from pipectl.engine.request import Control, RunResult
 from pipectl.engine.results import find_node, loader, shown, shown_params
+from pipectl.engine.running.attempts import Attempts
+from pipectl.engine.running.loop import Loop
+from pipectl.engine.running.recovery import remove_scratch
 from pipectl.engine.setting import Checked
+from pipectl.engine.tasks.names import Busy
 from pipectl.engine.values import Lost, Value
+from pipectl.engine.walk.flow import Flow
+from pipectl.engine.walk.gather import value_of
+from pipectl.engine.walk.journal import Journal
 from pipectl.executors.base import Site
 from pipectl.executors.reactor import Reactor
 from pipectl.graph.model import Step

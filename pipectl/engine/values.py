@@ -14,7 +14,7 @@ from pipectl.worker.shared import shared_value
 from pipectl.worker.values import LONGEST_READABLE_DIGEST, PLAIN_CLASSES, PRIVATE, Shelf, identity, load_all, load_one
 
 if TYPE_CHECKING:
-    from pipectl.engine.recipe import Recipe
+    from pipectl.engine.tasks.recipe import Recipe
     from pipectl.worker.protocol import CallJob, Saved
 
 Classes = tuple[tuple[str, str], ...]

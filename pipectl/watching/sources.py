@@ -9,9 +9,8 @@ from typing import NamedTuple
 from pipectl.code.index import CodeIndex
 from pipectl.core.patterns import UNKNOWN, covers, escape, lies_in, split_fixed
 from pipectl.core.problem import ProblemError, TaskError
-from pipectl.core.reasons import INPUT
+from pipectl.core.reasons import INPUT, SCRIPT
 from pipectl.engine.request import Request
-from pipectl.engine.scripts import SCRIPT
 from pipectl.engine.setting import Setting
 from pipectl.graph.draft import Draft
 from pipectl.graph.model import Graph

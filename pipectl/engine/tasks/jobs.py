@@ -6,10 +6,10 @@ from collections.abc import Callable, Sequence
 from operator import itemgetter
 from typing import Any
 
-from pipectl.engine.blueprint import Action, Argument
-from pipectl.engine.holes import whole_value
-from pipectl.engine.names import Names
-from pipectl.engine.task import Task
+from pipectl.engine.tasks.blueprint import Action, Argument
+from pipectl.engine.tasks.holes import whole_value
+from pipectl.engine.tasks.names import Names
+from pipectl.engine.tasks.task import Task
 from pipectl.engine.values import Lost, Stored, Value
 from pipectl.executors.base import WorkerKind
 from pipectl.worker.protocol import PICKLE_PROTOCOL

@@ -8,17 +8,17 @@ from typing import Any, Protocol
 from pipectl.core.data import Pending
 from pipectl.core.events import CACHED, CANCELLED, FAILED, RAN, SKIPPED, SUCCEEDED, FailureReport
 from pipectl.core.problem import TaskError
-from pipectl.engine.blueprint import Blueprint
 from pipectl.engine.context import Context
-from pipectl.engine.gate import gate, gate_call, setting_of
-from pipectl.engine.gather import gather, literal, status_of, succeeded, value_of
-from pipectl.engine.journal import Journal
-from pipectl.engine.names import Busy, Unknown
 from pipectl.engine.node import FAILING_FAST, NO_ITEM, NO_PATHS, Group, Node, Scope
-from pipectl.engine.opening import NoSuchTask, open_loop, open_scope
 from pipectl.engine.setting import Checked
-from pipectl.engine.task import Task
+from pipectl.engine.tasks.blueprint import Blueprint
+from pipectl.engine.tasks.names import Busy, Unknown
+from pipectl.engine.tasks.task import Task
 from pipectl.engine.values import NONE, Gathered, Lost
+from pipectl.engine.walk.gate import gate, gate_call, setting_of
+from pipectl.engine.walk.gather import gather, literal, status_of, succeeded, value_of
+from pipectl.engine.walk.journal import Journal
+from pipectl.engine.walk.opening import NoSuchTask, open_loop, open_scope
 from pipectl.graph.model import Graph
 from pipectl.graph.outline import stage_named
 from pipectl.workspace.digests import SlowDigest
@@ -260,7 +260,7 @@ class Flow:
         if not (node.call or task.is_wanted()):
             self.finish(node, SKIPPED, ("`when` is false",))
         elif node.step.stage.kind == "pipeline":
-            from pipectl.engine.calling import open_pipeline
+            from pipectl.engine.walk.calling import open_pipeline
 
             task.settle_settings()
             blueprint.loose |= not task.settings.wait

@@ -6,10 +6,10 @@ from collections.abc import Sequence
 from pipectl.core.data import PathList, move_paths
 from pipectl.core.events import BLOCKED, CACHED, CANCELLED, FAILED, RAN, SUCCEEDED
 from pipectl.engine.context import Context
-from pipectl.engine.holes import whole_value
-from pipectl.engine.names import Names
 from pipectl.engine.node import NO_PATHS, Node, Scope
-from pipectl.engine.values import NONE, Literal, Value, hashed, shorten, spell
+from pipectl.engine.tasks.holes import whole_value
+from pipectl.engine.tasks.names import Names
+from pipectl.engine.values import NONE, Literal, Stored, Value, hashed, shorten, spell
 
 
 def status_of(node: Node, children: Sequence[Node], is_loop: bool) -> str:
@@ -60,6 +60,14 @@ def gather(context: Context, node: Node, done: Sequence[Node]) -> None:
         node.unknown, node.nonce = True, None
         if any(child.doubtful or (child.unknown and child.outputs is NO_PATHS and child.step.writes) for child in done):
             node.outputs = NO_PATHS
+
+
+def generator_value(node: Node) -> Value:
+    assert node.group
+    saved, _, _, (_, result), _, _ = node.group.task.body[0]
+    if result is not None:
+        return node.group.children[result].value  # type: ignore[no-any-return]
+    return Stored(saved, node) if saved else NONE
 
 
 def summed_metrics(nodes: Sequence[Node]) -> dict[str, float] | None:

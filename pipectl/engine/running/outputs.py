@@ -4,8 +4,8 @@ import os
 
 from pipectl.core.problem import TaskError
 from pipectl.engine.context import Context
-from pipectl.engine.overlap import claim_key, reads_of
-from pipectl.engine.task import Task
+from pipectl.engine.running.overlap import claim_key, reads_of
+from pipectl.engine.tasks.task import Task
 from pipectl.store.checkpoints import how_made, record_made
 from pipectl.store.claims import Claims
 from pipectl.workspace.digests import EXECUTABLE, FOLDER, LINK

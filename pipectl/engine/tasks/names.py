@@ -9,8 +9,8 @@ from pipectl.core.events import CACHED, RAN, SUCCEEDED
 from pipectl.core.patterns import escape, overlaps
 from pipectl.core.problem import TaskError, did_you_mean
 from pipectl.engine.context import Context
-from pipectl.engine.leftovers import is_leftover
 from pipectl.engine.node import NO_ITEM, NO_PATHS, Node, Scope
+from pipectl.engine.tasks.leftovers import is_leftover
 from pipectl.engine.values import NONE, Value
 from pipectl.graph.outline import stage_named
 from pipectl.workspace.listing import expand

@@ -4,10 +4,10 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 from pipectl.code.functions import Function
-from pipectl.engine.holes import ITEM_HOLE, Hole, holes_of, param_holes, result_hole, value_hole, whole_value
 from pipectl.engine.node import Scope
-from pipectl.engine.paths import DeclaredPaths
-from pipectl.engine.recipe import Recipe
+from pipectl.engine.tasks.holes import ITEM_HOLE, Hole, holes_of, param_holes, result_hole, value_hole, whole_value
+from pipectl.engine.tasks.paths import DeclaredPaths
+from pipectl.engine.tasks.recipe import Recipe
 from pipectl.engine.values import Value, hashed, shorten, spell
 from pipectl.graph.model import Fill, Step
 from pipectl.graph.outline import stage_named
@@ -15,7 +15,7 @@ from pipectl.lang.expression import Expression
 
 if TYPE_CHECKING:
     from pipectl.core.slots import Demand, Rank
-    from pipectl.engine.names import Names
+    from pipectl.engine.tasks.names import Names
     from pipectl.executors.base import Executor, WorkerKind
     from pipectl.lang.template import Template
 

@@ -5,12 +5,10 @@ import re
 from collections.abc import Collection, Mapping, Sequence
 from functools import lru_cache
 
-from pipectl.core.reasons import INPUT
+from pipectl.core.reasons import INPUT, SCRIPT
 from pipectl.engine.context import Context
-from pipectl.engine.recipe import Recipe
+from pipectl.engine.tasks.recipe import Recipe
 from pipectl.lang.command import Command, scan_script
-
-SCRIPT = "script "
 
 _SHELLS = ("bash", "sh", "dash", "zsh", "ksh", "source", ".")
 _OTHERS = ("Rscript", "R", "perl", "ruby", "node", "deno", "julia", "php", "lua", "gnuplot", "uv", "snakemake")

@@ -4,8 +4,8 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 from pipectl.core.data import FilePath, View
-from pipectl.engine.names import Names, Unknown
-from pipectl.engine.recipe import Recipe
+from pipectl.engine.tasks.names import Names, Unknown
+from pipectl.engine.tasks.recipe import Recipe
 from pipectl.engine.values import spell
 from pipectl.graph.outline import stage_named
 from pipectl.lang.expression import Expression

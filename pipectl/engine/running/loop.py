@@ -4,10 +4,10 @@ import time
 from collections.abc import Callable
 
 from pipectl.core.events import Listener
-from pipectl.engine.attempts import Attempts
-from pipectl.engine.dispatch import STOPPED
 from pipectl.engine.node import HURRIED, SIGNALLED
 from pipectl.engine.request import Control
+from pipectl.engine.running.attempts import Attempts
+from pipectl.engine.running.dispatch import STOPPED
 from pipectl.executors.reactor import Reactor
 from pipectl.store.runs import LiveRun
 
@@ -38,7 +38,7 @@ class Loop:
         tasks, flow, dispatcher = self._tasks, self._flow, self._dispatcher
         while True:
             if dispatcher.attempts:
-                tasks.settle()
+                tasks.settler.settle()
             if self._control.signals or flow.stopping:
                 self._stop()
             if flow.ready:
@@ -49,7 +49,7 @@ class Loop:
                     continue
             dispatcher.dispatch(self._commit)
             busy = flow.ready or dispatcher.attempts
-            if not (busy or dispatcher.running or dispatcher.queue or tasks.asleep or tasks.hashing):
+            if not (busy or dispatcher.running or dispatcher.queue or tasks.sleepers or tasks.settler.hashing):
                 return not flow.root.unfinished
             now = time.monotonic()
             if now >= self._telling_due:
@@ -82,7 +82,7 @@ class Loop:
         if flow.stopping > self._stopped:
             self._stopped = flow.stopping
             self._dispatcher.cancel_queued()
-            self._tasks.wake_unspared()
+            self._tasks.sleepers.wake_unspared()
             if flow.stopping == HURRIED:
                 self._dispatcher.hurry()
         self._dispatcher.stop_unspared()

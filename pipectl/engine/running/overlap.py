@@ -5,8 +5,8 @@ from collections.abc import Iterable, Iterator, Sequence
 from pipectl.core.patterns import escape, touches
 from pipectl.core.problem import TaskError
 from pipectl.engine.context import Context
-from pipectl.engine.recovery import recover
-from pipectl.engine.task import Task
+from pipectl.engine.running.recovery import recover
+from pipectl.engine.tasks.task import Task
 from pipectl.store.checkpoints import how_made
 from pipectl.store.claims import Claim, Claims
 from pipectl.store.runs import find_run

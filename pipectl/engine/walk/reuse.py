@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 from pipectl.core.events import SUCCEEDED
 from pipectl.core.reasons import differences
 from pipectl.engine.context import Context
-from pipectl.engine.task import Task
+from pipectl.engine.tasks.task import Task
 from pipectl.store.checkpoints import LOOKUP_SIZE, Checkpoint, how_made
 from pipectl.store.database import pack, unpack
 from pipectl.workspace.digests import EXECUTABLE

@@ -4,12 +4,12 @@ import os
 
 from pipectl.core.problem import ProblemError, TaskError
 from pipectl.engine.context import Context
-from pipectl.engine.holes import paths_in
-from pipectl.engine.items import MOST_TASKS, too_many
-from pipectl.engine.names import Unknown
 from pipectl.engine.node import Group, Node, Scope
-from pipectl.engine.opening import PATH_PART, open_scope
-from pipectl.engine.task import Task
+from pipectl.engine.tasks.holes import paths_in
+from pipectl.engine.tasks.names import Unknown
+from pipectl.engine.tasks.task import Task
+from pipectl.engine.walk.items import MOST_TASKS, too_many
+from pipectl.engine.walk.opening import PATH_PART, open_scope
 from pipectl.graph.model import Graph
 from pipectl.graph.selection import Selection, required_params, select
 from pipectl.graph.targets import resolve_target

@@ -7,7 +7,7 @@ from typing import Any
 from pipectl.core.data import FilePath, PathList, safe_path
 from pipectl.core.patterns import covers, escape, is_pattern, show, split_fixed
 from pipectl.core.problem import TaskError
-from pipectl.engine.names import Names
+from pipectl.engine.tasks.names import Names
 from pipectl.lang.expression import Expression
 from pipectl.lang.template import split, to_text
 from pipectl.lang.text import describe, in_order

@@ -7,13 +7,13 @@ from typing import TYPE_CHECKING
 from pipectl.core.events import Activity, Listener
 from pipectl.core.problem import TaskError
 from pipectl.core.slots import Demand, Rank, SlotQueue
-from pipectl.engine.batch import Attempt, Batch, Hooks
 from pipectl.engine.context import Context
-from pipectl.engine.flow import Flow
 from pipectl.engine.node import Node
-from pipectl.engine.outputs import Outputs
-from pipectl.engine.overlap import Overlap, claim_key
-from pipectl.engine.task import Task
+from pipectl.engine.running.batch import Attempt, Batch, Hooks
+from pipectl.engine.running.outputs import Outputs
+from pipectl.engine.running.overlap import Overlap, claim_key
+from pipectl.engine.tasks.task import Task
+from pipectl.engine.walk.flow import Flow
 from pipectl.executors.base import Executor, Site
 from pipectl.worker.protocol import ERROR
 

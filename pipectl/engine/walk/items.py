@@ -8,7 +8,7 @@ from typing import Any
 
 from pipectl.core.data import Opaque
 from pipectl.core.problem import TaskError
-from pipectl.engine.names import Names
+from pipectl.engine.tasks.names import Names
 from pipectl.engine.values import hashed, spell
 from pipectl.lang.template import Template, to_text
 from pipectl.lang.text import describe, not_plain

@@ -3,8 +3,8 @@
 import os
 
 from pipectl.engine.context import Context
-from pipectl.engine.recipe import Recipe
-from pipectl.engine.task import Task
+from pipectl.engine.tasks.recipe import Recipe
+from pipectl.engine.tasks.task import Task
 
 
 class Interference:

@@ -8,14 +8,14 @@ from pipectl.code.functions import Function
 from pipectl.core.data import PathList
 from pipectl.core.problem import TaskError
 from pipectl.core.reasons import INPUT, INPUT_LIST
-from pipectl.engine.blueprint import Action, Blueprint
 from pipectl.engine.context import Context
-from pipectl.engine.holes import fill, holes_of, paths_in
-from pipectl.engine.homes import home_of
-from pipectl.engine.leftovers import is_leftover
-from pipectl.engine.names import Names, Unknown
 from pipectl.engine.node import NO_ITEM, Node
-from pipectl.engine.recipe import Recipe
+from pipectl.engine.tasks.blueprint import Action, Blueprint
+from pipectl.engine.tasks.holes import fill, holes_of, paths_in
+from pipectl.engine.tasks.homes import home_of
+from pipectl.engine.tasks.leftovers import is_leftover
+from pipectl.engine.tasks.names import Names, Unknown
+from pipectl.engine.tasks.recipe import Recipe
 from pipectl.engine.values import Stored, Value, hashed
 from pipectl.graph.arguments import fill_arguments
 from pipectl.lang.template import to_text
@@ -260,7 +260,7 @@ class Task(Recipe):
         recipe.add_code(context, code, tuple(env))
 
     def _add_scripts(self) -> None:
-        from pipectl.engine.scripts import ScriptSearch, may_use_scripts
+        from pipectl.engine.tasks.scripts import ScriptSearch, may_use_scripts
 
         context, command = self.names.context, self.node.step.stage.command
         assert command

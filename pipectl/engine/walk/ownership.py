@@ -4,9 +4,10 @@ import os
 from collections.abc import Iterable, Iterator
 
 from pipectl.core.problem import TaskError
+from pipectl.core.reasons import SCRIPT
 from pipectl.engine.context import Context
 from pipectl.engine.node import Node
-from pipectl.engine.task import Task
+from pipectl.engine.tasks.task import Task
 from pipectl.graph.model import Graph
 from pipectl.workspace.paths import ancestors, holds
 
@@ -88,7 +89,7 @@ class Ownership:
             if layer.code and layer.code not in self._seen:
                 self._seen.add(layer.code)
                 self._add(layer.code.files, "project code")
-        if scripts := [name[7:] for name in task.parts if name.startswith("script ")]:
+        if scripts := [name.removeprefix(SCRIPT) for name in task.parts if name.startswith(SCRIPT)]:
             self._add(map(self._project.full, scripts), "project code")
 
     def _add(self, files: Iterable[str], what: str) -> None:

@@ -6,10 +6,11 @@ from functools import partial
 from typing import TYPE_CHECKING, NamedTuple
 
 from pipectl.core.events import Activity, Listener
+from pipectl.core.reasons import INPUT, SCRIPT
 from pipectl.core.slots import Demand
 from pipectl.engine.context import Context
-from pipectl.engine.recipe import Recipe
-from pipectl.engine.task import Task
+from pipectl.engine.tasks.recipe import Recipe
+from pipectl.engine.tasks.task import Task
 from pipectl.engine.values import Shared, Stored
 from pipectl.executors.base import Executor
 from pipectl.store.logs import TaskLog, log_path
@@ -98,7 +99,7 @@ class Batch:
     @property
     def uses_files(self) -> bool:
         return any(task.outputs or task.inputs for task in self.tasks) or any(
-            name.startswith("input ") for recipe in self._recipes() for name in recipe.parts
+            name.startswith(INPUT) for recipe in self._recipes() for name in recipe.parts
         )
 
     @property
@@ -110,7 +111,12 @@ class Batch:
     @property
     def code_files(self) -> set[str]:
         full = self._hooks.context.project.full
-        scripts = {full(name[7:]) for recipe in self._recipes() for name in recipe.parts if name.startswith("script ")}
+        scripts = {
+            full(name.removeprefix(SCRIPT))
+            for recipe in self._recipes()
+            for name in recipe.parts
+            if name.startswith(SCRIPT)
+        }
         return scripts | {file for recipe in self._recipes() if recipe.code for file in recipe.code.files}
 
     @property

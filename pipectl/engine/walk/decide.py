@@ -7,18 +7,18 @@ from pipectl.core.events import BLOCKED, CACHED, CANCELLED, FAILED, MAYBE, RAN, 
 from pipectl.core.patterns import escape, touches
 from pipectl.core.problem import TaskError
 from pipectl.engine.context import Context
-from pipectl.engine.flow import Flow
-from pipectl.engine.gate import setting_of
-from pipectl.engine.gather import succeeded, summed_metrics
-from pipectl.engine.jobs import make_job
-from pipectl.engine.journal import Journal
-from pipectl.engine.names import Unknown
 from pipectl.engine.node import Node
-from pipectl.engine.opening import PATH_PART, open_calls, stage_task
-from pipectl.engine.ownership import Ownership
-from pipectl.engine.reuse import Reuse
-from pipectl.engine.task import Task
+from pipectl.engine.tasks.jobs import make_job
+from pipectl.engine.tasks.names import Unknown
+from pipectl.engine.tasks.task import Task
 from pipectl.engine.values import NONE, Shared, Stored, Value
+from pipectl.engine.walk.flow import Flow
+from pipectl.engine.walk.gate import setting_of
+from pipectl.engine.walk.gather import generator_value, succeeded, summed_metrics
+from pipectl.engine.walk.journal import Journal
+from pipectl.engine.walk.opening import PATH_PART, open_calls, stage_task
+from pipectl.engine.walk.ownership import Ownership
+from pipectl.engine.walk.reuse import Reuse
 from pipectl.graph.model import Graph
 from pipectl.workspace.digests import SlowDigest
 
@@ -138,9 +138,9 @@ class Decider:
     def conclude_generator(self, node: Node, status: str) -> None:
         assert node.group
         task, children = node.group.task, node.group.children
-        (saved, _, _, (_, result), _, _), own_status, started, seconds = task.body
+        _, own_status, started, seconds = task.body
         if status in SUCCEEDED:
-            node.value = children[result].value if result is not None else Stored(saved, node) if saved else NONE
+            node.value = generator_value(node)
             node.unknown = self.context.previewing and any(child.unknown for child in succeeded(children))
             has_result = node.value is not NONE or task.outputs
             node.nonce = None if has_result else f"{node.nonce}{Node.joint_result(children)}"

@@ -9,16 +9,16 @@ from pipectl.core.events import SKIPPED, SUCCEEDED
 from pipectl.core.patterns import escape, touches
 from pipectl.core.problem import TaskError, did_you_mean
 from pipectl.engine.context import Context
-from pipectl.engine.gate import is_loose, setting_of
-from pipectl.engine.holes import paths_in
-from pipectl.engine.items import MOST_TASKS, item_keys, list_items, too_many
-from pipectl.engine.names import Names, Unknown
 from pipectl.engine.node import SIGNALLED, Group, Node, Scope
+from pipectl.engine.tasks.holes import paths_in
+from pipectl.engine.tasks.names import Names, Unknown
 from pipectl.engine.values import hashed
+from pipectl.engine.walk.gate import is_loose, setting_of
+from pipectl.engine.walk.items import MOST_TASKS, item_keys, list_items, too_many
 from pipectl.graph.selection import Selection
 
 if TYPE_CHECKING:
-    from pipectl.engine.task import Task
+    from pipectl.engine.tasks.task import Task
     from pipectl.worker.protocol import Call
 
 PATH_PART = "path:"

@@ -2,8 +2,8 @@
 
 from pipectl.core.events import BLOCKED, CANCELLED, FAILED, SKIPPED, SUCCEEDED
 from pipectl.engine.context import Context
-from pipectl.engine.names import Names
 from pipectl.engine.node import FAILING_FAST, NO_ITEM, SIGNALLED, Node
+from pipectl.engine.tasks.names import Names
 from pipectl.graph.model import Edge
 from pipectl.spec.model import Settings
 from pipectl.spec.settings import resolve_settings

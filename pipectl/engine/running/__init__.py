@@ -1,0 +1,1 @@
+"""What only a real run does: claim, dispatch, settle and recover."""

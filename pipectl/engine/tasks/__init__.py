@@ -1,0 +1,1 @@
+"""From a stage's expressions to a task: its paths, its recipe and its job."""
