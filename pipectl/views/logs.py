@@ -1,8 +1,9 @@
 """Tasks' logs on standard output: those that are complete, and those that still grow."""
 
+import os
 import sys
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any
 
@@ -14,7 +15,7 @@ from pipectl.store.task_logs import Log, RunLogs
 from pipectl.views.annotations import defuse, wants_annotations
 from pipectl.views.terminal import DIM, clean_output, one_line, painter
 
-_PIECE = 1 << 20  # bytes read at once, and the longest line that is held back until its end
+_PIECE = 1 << 16  # bytes read at once, and the longest line that is held back until its end
 _POLL_SECONDS = 0.1
 
 
@@ -84,8 +85,7 @@ class LogPrinter:
             for name, status, (path, run_id) in source.poll():
                 if run_id != source.run.id:
                     self.earlier_runs[run_id] = None
-                with suppress(FileNotFoundError):  # gc took it just now
-                    self._copy(name, path, growing=follow and status == RUNNING)
+                self._copy(name, path, growing=follow and status == RUNNING)
             sys.stdout.flush()
             if source.ended or not follow:
                 return
@@ -93,25 +93,27 @@ class LogPrinter:
 
     def _copy(self, name: str, path: str, growing: bool) -> None:
         exact = self._exact and name == self._wanted
-        write: Callable[[bytes], object] = sys.stdout.buffer.write if exact else lambda data: self._lines(name, data)
-        offset = self._offsets.get(path, 0)
-        with open(path, "rb", buffering=0) as file:
-            file.seek(offset)
-            while data := file.read(_PIECE):
+        offset, full = self._offsets.get(path, 0), True
+        try:
+            descriptor = os.open(path, os.O_RDONLY)  # a file object would cost more than reading most logs does
+        except FileNotFoundError:  # gc took it just now
+            return
+        try:
+            while full:
+                data = os.pread(descriptor, _PIECE, offset)
                 full = len(data) == _PIECE
                 if not exact and (growing or full):
                     data = data[: data.rfind(b"\n") + 1] or (data if full else b"")
                 if data:
-                    write(data)
-                    offset = file.seek(offset + len(data))
+                    sys.stdout.buffer.write(data if exact else self._lines(name, data))
+                    offset = self._offsets[path] = offset + len(data)
                     self.printed = True
-                if not full:
-                    break
-        self._offsets[path] = offset
+        finally:
+            os.close(descriptor)
 
-    def _lines(self, name: str, data: bytes) -> None:
+    def _lines(self, name: str, data: bytes) -> bytes:
         text = clean_output(data.decode(errors="replace").removesuffix("\n"))
         if name != self._wanted:
             mark = self._paint(DIM, f"{one_line(name)} |") + " "
             text = mark + text.replace("\n", f"\n{mark}")
-        sys.stdout.buffer.write(f"{defuse(text) if self._annotates else text}\n".encode())
+        return f"{defuse(text) if self._annotates else text}\n".encode()
