@@ -17,6 +17,7 @@ _FIRST, _, _LAST = os.environ.get("PIPECTL_TEST_HISTORIES", "").rpartition("-")
 SEEDS = range(int(_FIRST or 0), int(_LAST or 4))
 ROUNDS = 8 if _LAST else 4
 SUCCEEDED = ("ran", "cached")
+ACTIONS = {"ran": "run", "cached": "cached", "skipped": "skip"}
 
 
 class History:
@@ -164,8 +165,7 @@ class History:
     def check_reruns(self, done):
         """A cached task does not run to see the very things that it saw last time."""
         for label, seen in done.items():
-            stage = self.stage_of(label)
-            if stage.is_cached and not (stage.action == "generator" and (stage.output or ":" in label)):
+            if self.stage_of(label).is_cached and self.reruns_only_for_what_it_sees(label):
                 assert self.last_seen.get(label) != seen, f"{label} ran for nothing"
         self.last_seen |= done
 
@@ -206,8 +206,7 @@ class History:
             print("resume" if resumes else "run")
             document, _, again = self.command("resume" if resumes else "run")
             for label, seen in again.items() if resumes else ():
-                stage = self.stage_of(label)
-                if not (stage.action == "generator" and (stage.output or ":" in label)) and not self.handles(label):
+                if self.reruns_only_for_what_it_sees(label):
                     assert done.get(label) != seen, f"{label} had finished, and was repeated"
             self.last_seen |= again
             self.check_files()
@@ -222,8 +221,11 @@ class History:
         assert {label for label in everything if not self.stage_of(label).is_cached} <= began
         self.last_seen |= done
 
-    def handles(self, label):
-        return any(self.stages[part].handles for part in label.split("/") if part in self.stages)
+    def reruns_only_for_what_it_sees(self, label):
+        """An edge counts too, as do a generator's inputs for its calls and the calls' code for its outputs."""
+        stage = self.stage_of(label)
+        has_edge = any(self.stages[part].handles for part in label.split("/") if part in self.stages)
+        return not has_edge and not (stage.action == "generator" and (stage.output or ":" in label))
 
 
 def outcomes(document):
@@ -236,20 +238,19 @@ def outcomes(document):
 
 
 def check_plan(plan, run):
-    """A plan cannot foresee a failure, nor the handlers that one sets going."""
-    actions = {task["name"]: task["action"] for task in plan["tasks"]}
-    has_failed = any(task["status"] == "failed" for task in run["tasks"])
-    skipped = {task["name"] for task in run["tasks"] if task["status"] == "skipped"}
-    if has_failed and any(
-        "did not fail" in str(task["reasons"]) and task["name"] not in skipped for task in plan["tasks"]
+    planned = {task["name"]: task for task in plan["tasks"]}
+    pairs = [(planned[task["name"]], task) for task in run["tasks"] if task["name"] in planned]
+    assert all(task["reasons"] for task in run["tasks"] if task["status"] == "ran")
+    if not any(task["status"] == "failed" for task in run["tasks"]):
+        for forecast, task in pairs:
+            assert forecast["action"] in ("maybe", ACTIONS[task["status"]]), (forecast, task)
+    # A plan cannot foresee that a failure sets a handler going, or blocks a task whose result is there.
+    elif not any(
+        (forecast["action"] == "skip" and task["status"] != "skipped")
+        or (forecast["action"] == "cached" and task["status"] in ("blocked", "skipped"))
+        for forecast, task in pairs
     ):
-        return
-    for task in run["tasks"]:
-        action, status = actions.get(task["name"]), task["status"]
-        assert status != "ran" or task["reasons"], task
-        assert action != "cached" or not task["attempts"], task
-        if not has_failed and action in ("run", "skip"):
-            assert status == {"run": "ran", "skip": "skipped"}[action], (action, task)
+        assert not [task for forecast, task in pairs if forecast["action"] == "cached" and task["attempts"]]
 
 
 @pytest.mark.parametrize("seed", SEEDS)

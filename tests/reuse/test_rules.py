@@ -190,3 +190,15 @@ def test_a_plan_runs_nothing_and_writes_nothing(project):
     before = files()
     project.cli("plan", "--check", status=3)
     assert files() == before
+
+
+def test_a_plan_does_not_promise_a_run_where_an_earlier_result_may_fit(project):
+    project.spec("""
+        params.n = 1
+        stages.a = { run = "echo 1", capture = "json" }
+        stages.b = { run = "echo ${{ stages.a.value }} ${{ params.n }}", cache = true }
+    """)
+    project.cli("run")
+    project.cli("run", "--n=2")
+    assert [task["action"] for task in project.json("plan")["tasks"]] == ["run", "maybe"]
+    assert project.ran() == {"a"}
