@@ -17,6 +17,7 @@ from pipectl.store.database import open_for_writing
 from pipectl.views.plain import PlainView
 from pipectl.views.table import print_lines
 from pipectl.views.terminal import one_line, plural
+from pipectl.workspace.outputs import remove_tree
 
 _KEEP_RUNS = 10
 _NOUNS = {"runs": "run", "checkpoints": "checkpoint", "values": "large value", "kept": "kept file"}
@@ -84,7 +85,7 @@ def _clean(setting: Setting, keep_runs: int, kept: bool, dry_run: bool, notes: P
             cleanup.drop_kept()
 
     with state_faults(setting), closing(open_for_writing(setting.state_dir, notes.note)) as database:
-        cleanup = Cleanup(database, setting.key, dry_run)
+        cleanup = Cleanup(database, setting.key, dry_run, remove_tree)
         cleanup.apply(decide)
         cleanup.compact()
     return cleanup

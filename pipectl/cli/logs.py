@@ -14,12 +14,13 @@ from pipectl.core.problem import Problem, ProblemError, did_you_mean
 from pipectl.engine.setting import Setting
 from pipectl.store.database import Database
 from pipectl.store.history import HistoryReader
-from pipectl.store.runs import Run
+from pipectl.store.runs import Run, list_runs
 from pipectl.views.documents import write_document
 from pipectl.views.logs import LogPrinter, LogSource, belongs_to, log_entries
 from pipectl.views.plain import PlainView
 
 _MOST_COMPARED = 2000
+_RUNS_SEARCHED = 20
 
 
 def logs(
@@ -47,6 +48,8 @@ def logs(
     notes = PlainView(sys.stderr)
     with reading(setting) as database:
         run = required_run(database, setting, run_id)
+        if task is not None and run_id is None and run.ended is not None:
+            run = _latest_with(database, run, task, notes)
         source, printer = LogSource(database, run, task), LogPrinter(task)
         if task is not None and follow and run.ended is None and not _may_come(task, run):
             follow = False  # it would wait in vain
@@ -66,6 +69,16 @@ def logs(
         elif not printer.printed:
             subject = f"run {run.id}" if task is None else f"`{task}`"
             notes.note(f"{subject} has no output" if source.matched or task is None else f"{subject} has not started")
+
+
+def _latest_with(database: Database, latest: Run, task: str, notes: PlainView) -> Run:
+    """The newest recent run that had the task, else `latest`."""
+    for run in islice(list_runs(database, latest.spec), _RUNS_SEARCHED):
+        if any(belongs_to(task, name, stage) for name, stage, *_ in HistoryReader(database, run).plain()):
+            if run.id != latest.id:
+                notes.note(f"the latest run has no `{task}`, so this is from run {run.id}")
+            return run
+    return latest
 
 
 def _may_come(task: str, run: Run) -> bool:

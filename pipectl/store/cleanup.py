@@ -34,7 +34,9 @@ class _Rehearsed(Exception):
 class Cleanup:
     """The `drop_` methods are for a function given to `apply`, during which no run can start or record anything."""
 
-    def __init__(self, database: Database, spec: str, dry_run: bool = False) -> None:
+    def __init__(
+        self, database: Database, spec: str, dry_run: bool = False, remove_tree: Callable[[str], None] = shutil.rmtree
+    ) -> None:
         self.dropped: Counter[str] = Counter()  # runs, checkpoints, values and kept
         self.freed = 0  # bytes
         self.live: set[str] = set()  # the IDs of the runs, of any spec, that may be using the state
@@ -42,6 +44,7 @@ class Cleanup:
         self._database = database
         self._spec = spec
         self._dry_run = dry_run
+        self._remove_tree = remove_tree
         self._doomed: set[str] = set()
 
     def apply(self, decide: Callable[[], object]) -> None:
@@ -216,7 +219,7 @@ class Cleanup:
         size = size_of(path)
         try:
             if os.path.isdir(path) and not os.path.islink(path):
-                _remove_folder(path)
+                self._remove_tree(path)
             else:
                 os.unlink(path)
             self.freed += size
@@ -239,18 +242,6 @@ def files_in(path: str) -> Iterator[int]:
 
 def size_of(path: str) -> int:
     return sum(files_in(path))
-
-
-def _remove_folder(path: str) -> None:
-    try:
-        shutil.rmtree(path)
-    except PermissionError:  # a kept output may hold folders that were made read-only
-        os.chmod(path, 0o700)
-        for parent, folders, _ in os.walk(path):
-            for folder in (os.path.join(parent, name) for name in folders):
-                if not os.path.islink(folder):
-                    os.chmod(folder, 0o700)
-        shutil.rmtree(path)
 
 
 def _names(folder: str) -> list[str]:

@@ -73,6 +73,13 @@ def test_a_silent_task_and_an_unknown_one_are_told_apart(mixed):
     assert "no task" in mixed.json("logs", "fetsh", status=2)["problems"][0]["message"]
 
 
+def test_a_task_that_the_latest_run_left_out_is_found_in_an_earlier_one(mixed):
+    earlier, latest = mixed.json("run")["run"], mixed.json("run", "-t", "fetch")["run"]
+    found = mixed.cli("logs", "check")
+    assert found.stdout == "checking\n" and earlier in found.stderr
+    assert "left the stage out" in mixed.cli("logs", "check", "--run", latest, status=2).stderr
+
+
 def test_following_shows_lines_as_they_come_until_the_run_ends(live):
     follower = live.start("logs", "--follow")
     assert [follower.stdout.readline() for _ in range(2)] == ["first | early\n", "gate | before\n"]

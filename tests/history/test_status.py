@@ -78,6 +78,17 @@ def test_runs_lists_parameters_and_metrics_newest_first(mixed):
     assert re.fullmatch(rf"{ids[1]} +succeeded .* size=5 broken=false +rows=5", line)
 
 
+def test_parameters_of_any_type_can_be_listed(project):
+    project.spec("""
+        params.day = 2025-03-01
+        params.source = { type = "path", default = "pipeline.toml" }
+        stages.a.run = "true"
+    """)
+    project.cli("run")
+    expected = {"day": "2025-03-01", "source": str(project.root / "pipeline.toml")}
+    assert project.json("status")["params"] == project.json("runs")["runs"][0]["params"] == expected
+
+
 def test_a_run_is_chosen_by_its_id_or_a_part_of_it(mixed):
     first = mixed.json("run")["run"]
     mixed.cli("run")
