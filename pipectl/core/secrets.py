@@ -19,7 +19,8 @@ class Secrets:
                 if text and text not in self.texts:
                     self.texts.append(text)
         self.texts.sort(key=len, reverse=True)
-        self.encoded[:] = map(os.fsencode, self.texts)
+        forms = [*map(os.fsencode, self.texts), *(text.encode("utf-8", "surrogatepass") for text in self.texts)]
+        self.encoded[:] = sorted(dict.fromkeys(forms), key=len, reverse=True)  # as printed, and as pickled
 
     def found_in(self, text: str) -> bool:
         return any(secret in text for secret in self.texts)

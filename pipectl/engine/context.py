@@ -11,6 +11,7 @@ from pipectl.core.events import Listener, Record
 from pipectl.core.secrets import Secrets
 from pipectl.engine.node import Node
 from pipectl.engine.setting import Checked, Setting
+from pipectl.graph.nesting import secret_names
 from pipectl.spec.params import secret_texts
 from pipectl.store.checkpoints import Checkpoints
 from pipectl.store.database import Database
@@ -35,11 +36,12 @@ class Context:
         self.checkpoints = Checkpoints(database, setting.key)
         self.digests = Digests(self.project, database.cache)
         self.secrets = Secrets()
-        self.secrets.add(secret_texts(setting.spec, checked.params))
+        self.secrets.add(secret_texts(setting.spec, checked.params, also=secret_names(checked.graph)))
         self.scratch = ""
         self.shelf = Shelf(os.path.join(setting.state_dir, "values"), self.scratch, self.secrets.encoded)
         self.owners: dict[str, Node] = {}  # the outputs of this run's tasks, each with its task
         self.folders: dict[str, str] = {}  # the folders that hold those, each with one of them
+        self.outside_params: dict[str, dict[str, Any]] = {}  # of called specs, as a resumed run keeps them
         self.roots: dict[str, None] = {}  # the folders that this run's stages import from
         self.unsuccessful: set[str] = set()  # the names of tasks
         self.unmade: set[str] = set()  # the outputs of tasks that failed

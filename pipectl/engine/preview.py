@@ -7,17 +7,16 @@ from functools import cached_property
 from pipectl.core.events import CACHED, MAYBE, RAN, SKIPPED, Listener
 from pipectl.core.problem import Problem, ProblemError
 from pipectl.engine.context import Context
-from pipectl.engine.node import Node, Scope
+from pipectl.engine.node import Scope
 from pipectl.engine.setting import Checked
 from pipectl.engine.tasks.names import Unknown
 from pipectl.engine.tasks.task import Task
-from pipectl.engine.values import Shared, Value
+from pipectl.engine.values import NOT_MADE, Shared, Value
 from pipectl.engine.walk.decide import Decider
 from pipectl.engine.walk.flow import Flow
 from pipectl.engine.walk.journal import Journal
 from pipectl.engine.walk.opening import no_such_item
-from pipectl.graph.outline import expressions_of, stage_named
-from pipectl.store.checkpoints import how_made, record_made
+from pipectl.store.checkpoints import NOT_OURS, how_made, record_made
 from pipectl.store.claims import Claims
 from pipectl.workspace.paths import ancestors
 
@@ -87,16 +86,15 @@ class Acceptor(_Preview):
             refusal = f"output {task.outputs[digests.index(None)]} is missing"
         elif not previous and not task.outputs:
             refusal = "it has no outputs to accept"
-        elif not previous and _value_is_taken(node):
-            refusal = "other stages take its value, and there is no earlier one"
         else:
             value, _, metrics, expansion, nonce, _ = previous or (None, (), None, None, None, None)
+            if not previous and (task.settings.capture or not node.step.stage.command):
+                value = f"#{task.identity.hex()}", NOT_MADE, (), False
             product = value, tuple(filter(None, digests)), metrics, expansion, nonce, task.secret
             self.reuse.save(task, product)
             for path, digest in zip(task.outputs, digests, strict=True):
                 if (how_made(context.database, path) or (None,))[0] != digest:
-                    # Not its digest: pipectl did not make this, so must not destroy it when the task runs again.
-                    record_made(context.database, path, "accepted", node.name, 0)
+                    record_made(context.database, path, NOT_OURS, node.name, 0)
             self.adopt(task, product, RAN)
             return
         node.unknown = True
@@ -130,16 +128,3 @@ def check_targets(context: Context, checked: Checked) -> None:
                 errors.append(no_such_item(node.name, part, [name[len(node.name) + 1 : -1] for name in names]))
     if errors:
         raise ProblemError(*(Problem(error.message, error.hint) for error in errors))
-
-
-def _value_is_taken(node: Node) -> bool:
-    stage, spec = node.step.stage, node.scope.spec
-    if stage.command and not stage.settings.capture:
-        return False
-    steps = node.scope.graph.steps.values()
-    expressions = [expression for step in steps for _, expression in expressions_of(step.stage)]
-    expressions += spec.value.expressions if spec.value else ()
-    refs = [ref for expression in expressions for ref in expression.refs if ref[0] == "stages" and len(ref) > 1]
-    return any(ref[2:3] == ("value",) and stage_named(spec, ref[1]) == stage.name for ref in refs) or any(
-        fill.kind == "stage" and fill.name == stage.name for step in steps for fill in step.fills
-    )

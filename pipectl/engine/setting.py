@@ -9,6 +9,7 @@ from pipectl.code.functions import Finder
 from pipectl.core.problem import Problem, ProblemError, did_you_mean
 from pipectl.engine.request import Request
 from pipectl.graph.model import Graph
+from pipectl.graph.nesting import MOST_TASKS, stage_count
 from pipectl.graph.selection import Selection, required_params, select
 from pipectl.graph.targets import resolve_target
 from pipectl.graph.wiring import Wiring
@@ -17,7 +18,7 @@ from pipectl.spec.load import load_spec
 from pipectl.spec.model import Spec
 from pipectl.spec.params import bind_params
 from pipectl.store.checkpoints import how_made
-from pipectl.store.database import open_for_reading
+from pipectl.store.database import open_for_reading, storable
 from pipectl.workspace.paths import Project
 
 
@@ -38,7 +39,7 @@ class Setting:
         self.environ = dict(os.environ)
         self.today = request.today or date.today()
         self.cwd = self.params_root = os.getcwd()
-        self.key = os.path.basename(spec.file)
+        self.key = storable(os.path.basename(spec.file))
         try:
             self.config = load_config(self.spec, self.environ, request.config_file, request.profile)
         except ProblemError as error:
@@ -85,6 +86,9 @@ class Setting:
             return None, [*self.wire({}).problems, *error.problems, *problems]
         graph = self.wire(params)
         problems += graph.problems
+        if (count := stage_count(graph)) > MOST_TASKS:
+            message = f"with the pipelines that it calls this makes {count:,} tasks, and a run may have {MOST_TASKS:,}"
+            problems.append(self.spec.place.problem(message, "give each task more of the work"))
         try:
             selection = select(graph, [*request.targets, *request.printed], request.replaced, params, self.cwd)
             forced = [part or name for typed in request.force for name, part in resolve_target(graph, typed, self.cwd)]

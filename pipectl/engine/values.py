@@ -11,13 +11,24 @@ from blake3 import blake3
 
 from pipectl.core.data import FilePath, Opaque, Pending
 from pipectl.worker.shared import shared_value
-from pipectl.worker.values import LONGEST_READABLE_DIGEST, PLAIN_CLASSES, PRIVATE, Shelf, identity, load_all, load_one
+from pipectl.worker.values import (
+    LONGEST_READABLE_DIGEST,
+    PLAIN_CLASSES,
+    PRIVATE,
+    LostValue,
+    Shelf,
+    identity,
+    load_all,
+    load_one,
+)
 
 if TYPE_CHECKING:
     from pipectl.engine.tasks.recipe import Recipe
     from pipectl.worker.protocol import CallJob, Saved
 
 Classes = tuple[tuple[str, str], ...]
+
+NOT_MADE = b""  # in place of the pickle of a task whose outputs were accepted: whoever needs the value has it made
 
 
 class Lost(Pending):
@@ -67,6 +78,13 @@ class Stored(Value):
     def __reduce__(self) -> tuple[Any, ...]:
         return load_one, (self.digest, self.data)
 
+    def check(self) -> None:
+        """Raises Lost if it is known not to be there."""
+        if self.data == NOT_MADE:
+            raise Lost(self, "it was accepted without being made")
+        if self.secret and self.data is None:
+            raise Lost(self, "it held a secret, so it was not stored")
+
     @property
     def saved(self) -> "Saved":
         """The form that may be written to the state."""
@@ -75,13 +93,13 @@ class Stored(Value):
         return self.digest, self.data, self.classes, False
 
     def plain(self, shelf: Shelf) -> Any:
+        self.check()
         if self.classes:
             return self
         try:
-            with shelf.open(self.digest, self.data) as file:
-                return _PlainUnpickler(file).load()
-        except Exception as error:
-            raise Lost(self, f"{type(error).__name__}: {error}") from None
+            return shelf.load(self.digest, self.data, _PlainUnpickler)
+        except LostValue as error:
+            raise Lost(self, f"{type(error.__cause__).__name__}: {error.__cause__}") from None
 
 
 NONE = Stored(("None", pickle.dumps(None), (), False))

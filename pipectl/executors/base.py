@@ -9,6 +9,7 @@ if TYPE_CHECKING:
 
 # Jobs of a batch that have not started this long after it began go back to the queue.
 LEASE_SECONDS = 0.1
+MOST_IN_BACKGROUND = 64  # tasks with `wait = false` at once, unless there are more job slots than that
 
 
 class WorkerKind(NamedTuple):

@@ -1,12 +1,13 @@
 """A pool of warm worker processes on this machine."""
 
 import os
+import resource
 import time
 from collections.abc import Callable
 from contextlib import suppress
 from typing import TYPE_CHECKING
 
-from pipectl.executors.base import Batch, Site, WorkerKind
+from pipectl.executors.base import MOST_IN_BACKGROUND, Batch, Site, WorkerKind
 from pipectl.executors.process import Guardian, WorkerProcess
 from pipectl.worker.protocol import ERROR
 
@@ -14,13 +15,28 @@ if TYPE_CHECKING:
     from pipectl.worker.protocol import Failure
 
 _SPARE_WORKERS = 4  # idle ones kept beyond one for each slot
+_OTHER_DESCRIPTORS = 30
+
+
+def _room_for_workers(wanted: int) -> int:
+    """Each takes three descriptors. The limit on those is raised only if it has to be, as tasks inherit it."""
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    needed = 3 * wanted + _OTHER_DESCRIPTORS
+    if 0 <= soft < needed:
+        with suppress(ValueError, OSError):
+            resource.setrlimit(resource.RLIMIT_NOFILE, (needed if hard < 0 else min(needed, hard), hard))
+        soft = resource.getrlimit(resource.RLIMIT_NOFILE)[0]
+        return max((soft - _OTHER_DESCRIPTORS) // 3, 1)
+    return wanted
 
 
 class LocalExecutor:
     batch_seconds = 0.03
 
     def __init__(self, site: Site, slots: int, on_stray_output: Callable[[bytes], None]) -> None:
-        self.slots = slots
+        self._most_workers = _room_for_workers(2 * slots + _SPARE_WORKERS + MOST_IN_BACKGROUND)
+        self.slots = min(slots, self._most_workers)
+        self.background_slots = max(min(max(slots, MOST_IN_BACKGROUND), self._most_workers - self.slots), 1)
         self._site = site
         self._on_stray_output = on_stray_output
         self._guardian: Guardian | None = None
@@ -72,7 +88,8 @@ class LocalExecutor:
 
     def _new_worker(self, kind: WorkerKind) -> WorkerProcess:
         idle = [worker for worker in self._workers if worker.idle]
-        for worker in idle[: -(self.slots + _SPARE_WORKERS)]:
+        excess = max(len(idle) - self.slots - _SPARE_WORKERS, len(self._workers) + 1 - self._most_workers, 0)
+        for worker in idle[:excess]:
             worker.retire()
         for folder in (self._site.values, self._site.scratch):
             os.makedirs(folder, exist_ok=True)

@@ -44,7 +44,7 @@ def _writers(graph: Graph, path: str, plain: bool) -> list[Asked]:
             elif lies_in(fixed.rpartition("/")[0] if unknown else fixed, path) or (
                 not unknown and lies_in(path, fixed)
             ):
-                found.append((name, None))
+                found.append((name, f"path:{path}" if step.called and not step.stage.foreach else None))
     return found
 
 

@@ -15,6 +15,8 @@ from pipectl.server.home import open_lock, read_json, try_lock, write_json
 from pipectl.server.versions import Deployment, fingerprint
 from pipectl.workspace.outputs import remove_stale_bytecode
 
+_SOURCES = (".py", ".toml", ".sh", ".bash", ".sql", ".r", ".pl", ".rb", ".js", ".jl", ".c", ".h", ".yaml", ".yml")
+
 _locks: dict[str, int] = {}  # held until this process ends
 
 
@@ -47,6 +49,11 @@ def _update(deployment: Deployment, version: str, record: str, say: Callable[[st
     placed: dict[str, list[str]] = before["placed"]  # for each path, what pipectl may have put there
     found = {path: _found(os.path.join(deployment.work, path)) for path in (*placed, *wanted)}
     stale = [path for path in found if found[path] != wanted.get(path)]
+    for path in [path for path in stale if found[path] and found[path] not in placed.get(path, ())]:
+        if not (path.lower().endswith(_SOURCES) or os.access(os.path.join(deployment.work, path), os.X_OK)):
+            stale.remove(path)  # data that the deployment's own tasks have written, such as a database
+            if before["version"] != version and path in wanted:
+                say(f"{path} has changed in the deployment, so it stays; delete it there to get this version's")
     if before["version"] == version and not stale:
         return
     for path in wanted.keys() & stale:

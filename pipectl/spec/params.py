@@ -1,9 +1,12 @@
 """Gives each parameter its value: from the caller, the environment, a config file or its default."""
 
-from collections.abc import Iterator, Mapping
+import os
+from collections.abc import Collection, Iterator, Mapping
+from contextlib import suppress
 from datetime import date
 from typing import Any
 
+from pipectl.core.data import FilePath
 from pipectl.core.problem import Problem, ProblemError, TaskError, did_you_mean
 from pipectl.lang.template import to_text
 from pipectl.spec.checker import listed
@@ -16,7 +19,7 @@ from pipectl.spec.paramtypes import UNTYPED, convert, type_of
 from pipectl.spec.shapes import Misfit
 from pipectl.spec.source import Place, masked
 
-__all__ = ["bind_params", "missing_param", "parse_duration", "secret_texts", "split_flags"]
+__all__ = ["bind_params", "missing_param", "outside_values", "parse_duration", "secret_texts", "split_flags"]
 
 
 def bind_params(
@@ -67,6 +70,19 @@ def bind_params(
     return {name: values[name] for name in spec.params if name in values} if spec.default_order else values
 
 
+def outside_values(spec: Spec, config: Config, environ: Mapping[str, str], today: date) -> dict[str, Any]:
+    """The values that variables and config files give, less secrets and those that do not fit."""
+    configured, values = config.params_for(spec)[0], {}
+    for name, param in spec.params.items():
+        variable = _variable(name, param, environ)
+        if (variable or name in configured) and not param.secret and param.type != UNTYPED:
+            value, root = (environ[variable], os.getcwd()) if variable else configured[name][:2]
+            with suppress(Misfit):
+                value = convert(param, value, root, today)
+                values[name] = FilePath(os.path.join(spec.root, value)) if param.type == "path" else value
+    return values
+
+
 def missing_param(param: Param) -> Problem:
     flag = flag_of(param)
     flags = f"`{flag}` or `--no-{flag[2:]}`" if param.type == "bool" else f"`{flag} VALUE`"
@@ -79,9 +95,9 @@ def missing_param(param: Param) -> Problem:
     return param.place.problem(message, hint, on_key=True)
 
 
-def secret_texts(spec: Spec, values: Mapping[str, Any]) -> list[str]:
+def secret_texts(spec: Spec, values: Mapping[str, Any], also: Collection[str] = ()) -> list[str]:
     """The texts to mask, longest first, so that a secret that holds another is masked whole."""
-    secrets = (values[name] for name, param in spec.params.items() if param.secret and name in values)
+    secrets = (values[name] for name, param in spec.params.items() if (param.secret or name in also) and name in values)
     texts = dict.fromkeys(text for secret in secrets for text in _texts(secret) if text.strip())
     return sorted(texts, key=len, reverse=True)
 

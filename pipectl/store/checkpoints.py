@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 Checkpoint = tuple[bytes, int, bytes]  # the recipe's key, the number of the run that made it, a packed Product
 
 LOOKUP_SIZE = 500
+NOT_OURS = "accepted"  # in place of the digest of an output that pipectl must keep, not destroy, when it is replaced
 _SAVE = """
     INSERT INTO checkpoints VALUES (?, ?, ?, ?, ?, ?) ON CONFLICT (spec, task) DO UPDATE
     SET key = excluded.key, run = excluded.run, product = excluded.product, recipe = excluded.recipe

@@ -8,12 +8,14 @@ import time
 from collections.abc import Callable, Iterator, MutableMapping
 from contextlib import suppress
 from typing import Any
+from zlib import crc32
 
 from pipectl.core.problem import Problem, ProblemError
 
 FORMAT_VERSION = 1
 _FILE = "state.db"
 _LARGEST_CHECKED = 2 << 20  # a larger database is not read whole at each start; its damage shows when it is met
+_SIGNS_OF_DAMAGE = ("no such table", "no such column", "table ", "Could not decode")
 
 _SCHEMA = """
 CREATE TABLE runs (
@@ -56,6 +58,8 @@ class Damaged(sqlite3.DatabaseError):
 
 def is_damage(error: BaseException) -> bool:
     code = getattr(error, "sqlite_errorcode", 0) & 0xFF
+    if isinstance(error, sqlite3.OperationalError) and str(error).startswith(_SIGNS_OF_DAMAGE):
+        return True
     return isinstance(error, Damaged) or code in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
 
 
@@ -70,6 +74,20 @@ def unpack(data: bytes) -> Any:
         raise Damaged("a record cannot be read") from error
 
 
+def storable(name: str) -> str:
+    """A file's name need not be UTF-8, and SQLite's text must."""
+    return name.encode("utf-8", "backslashreplace").decode()
+
+
+def with_checksum(data: bytes) -> bytes:
+    """SQLite does not notice a changed byte in a value. Unpickling ignores the four that this adds."""
+    return data + crc32(data).to_bytes(4, "little")
+
+
+def is_intact(data: bytes) -> bool:
+    return type(data) is bytes and crc32(data) == 0x2144DF1C  # as it is for anything that ends in its own CRC
+
+
 class Database:
     """Writes wait in memory until `commit`, so that many share one transaction."""
 
@@ -77,7 +95,10 @@ class Database:
         self.folder = folder
         self.query = connection.execute
         self.cache = _Cache(self)
-        self.salt: bytes = self.query("SELECT salt FROM salt").fetchone()[0]
+        row = self.query("SELECT salt FROM salt WHERE typeof(salt) = 'blob' AND length(salt) = 32").fetchone()
+        if row is None:
+            raise Damaged("its salt is missing")
+        self.salt: bytes = row[0]
         self._connection = connection
         self._queued: dict[str, list[tuple[Any, ...]]] = {}
 
@@ -122,12 +143,13 @@ class _Cache(MutableMapping[str, bytes]):
         self._database = database
 
     def __getitem__(self, key: str) -> bytes:
-        if row := self._database.query("SELECT value FROM cache WHERE key = ?", (os.fsencode(key),)).fetchone():
-            return bytes(row[0])
+        row = self._database.query("SELECT value FROM cache WHERE key = ?", (os.fsencode(key),)).fetchone()
+        if row and is_intact(row[0]):
+            return bytes(row[0][:-4])
         raise KeyError(key)
 
     def __setitem__(self, key: str, value: bytes) -> None:
-        self._database.queue("INSERT OR REPLACE INTO cache VALUES (?, ?)", (os.fsencode(key), value))
+        self._database.queue("INSERT OR REPLACE INTO cache VALUES (?, ?)", (os.fsencode(key), with_checksum(value)))
 
     def __delitem__(self, key: str) -> None:
         self._database.queue("DELETE FROM cache WHERE key = ?", (os.fsencode(key),))

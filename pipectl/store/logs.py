@@ -8,14 +8,15 @@ from blake3 import blake3
 from pipectl.core.secrets import Secrets
 
 _LONGEST_LINE = 1 << 16
+_READABLE = bytes(code if code < 128 and chr(code).isalnum() else ord("_") for code in range(256))
 
 
 def log_folder(state: str, run_id: str) -> str:
-    return os.path.join(state, "logs", run_id)
+    return f"{state}/logs/{run_id}"
 
 
 def log_path(state: str, run_id: str, task: str) -> str:
-    readable = "".join(letter if letter.isascii() and letter.isalnum() else "_" for letter in task[:60])
+    readable = task[:60].encode("ascii", "replace").translate(_READABLE).decode()
     return f"{log_folder(state, run_id)}/{readable}.{blake3(task.encode()).hexdigest(6)}.log"
 
 

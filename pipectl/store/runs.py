@@ -8,7 +8,7 @@ from contextlib import suppress
 from typing import Any, NamedTuple
 
 from pipectl.core.events import Record
-from pipectl.store.database import Database, pack, unpack
+from pipectl.store.database import Database, pack, storable, unpack
 
 RUNNING = "running"
 CRASHED = "crashed"
@@ -133,7 +133,7 @@ class LiveRun:
                 ON CONFLICT (id) DO UPDATE
                 SET status = 'running', sitting = sitting + 1, ended = NULL, live = NULL, root = excluded.root,
                     summary = excluded.summary""",
-                (self.id, spec, pipeline, relative_root, time.time(), pack(request), pack(summary)),
+                (self.id, spec, storable(pipeline), relative_root, time.time(), pack(request), pack(summary)),
             )
             self.number, self.sitting = database.query(
                 "SELECT number, sitting FROM runs WHERE id = ?", (self.id,)

@@ -14,6 +14,7 @@ import sys
 import time
 import traceback
 from contextlib import suppress
+from functools import partial
 from types import AsyncGeneratorType, CoroutineType, GeneratorType
 
 from pipectl.worker.generators import expand
@@ -21,7 +22,7 @@ from pipectl.worker.imports import ProjectImports
 from pipectl.worker.protocol import ABORT, ERROR, LOST, MAKING
 from pipectl.worker.shared import SharedValues
 from pipectl.worker.task import Abort, Current
-from pipectl.worker.values import LostValue, Shelf
+from pipectl.worker.values import LostValue, ResolvingUnpickler, Shelf
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -131,7 +132,7 @@ class CallRunner:
             return value
 
         misses: list[Exception] = []  # raised in here, they would pass for a damaged pickle
-        work = self._shelf.load(digest, data, resolve)
+        work = self._shelf.load(digest, data, partial(ResolvingUnpickler, resolve))
         if misses:
             raise misses[0]
         return work
@@ -211,7 +212,7 @@ def _describe(error: BaseException) -> Failure:
         chain += filter(None, (link.__cause__, link.__context__))
     if isinstance(error, Abort):
         return ABORT, str(report) or "aborted", ""
-    line = f"{type(error).__name__}: {report}".removesuffix(": ")[:2000]
+    line = f"{type(error).__name__}: {report}".removesuffix(": ")
     if isinstance(error, ModuleNotFoundError):
         line += f'; install it for {sys.executable}, or set the stage\'s `python`, as in python = ".venv/bin/python"'
     return ERROR, line, "".join(report.format())

@@ -165,6 +165,7 @@ def _parse_metrics(reported: bytes) -> dict[str, float]:
         name, _, text = map(str.strip, line.partition("="))
         try:
             metrics[name] = int(text) if text.lstrip("+-").isdigit() else float(text)
-        except ValueError:
-            raise CommandError(f"$PIPECTL_REPORT takes lines like `rows_read=8`, not {line[:200]!r}") from None
+            float(metrics[name])
+        except (ValueError, OverflowError):
+            raise CommandError(f"$PIPECTL_REPORT takes lines like `rows_read=8`, not {line!r}") from None
     return metrics

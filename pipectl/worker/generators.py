@@ -11,6 +11,8 @@ if TYPE_CHECKING:
 
     from pipectl.worker.protocol import Call, Expansion, Saved
 
+_MOST_CALLS = 1_000_000
+
 
 class _Call:
     __slots__ = ("after", "position", "work")
@@ -100,6 +102,8 @@ class _Collector:
 
     def add(self, call: _Call, label: str | None = None) -> int:
         if call.position is None:
+            if len(self._calls) >= _MOST_CALLS:
+                raise TypeError(f"one generator may make {_MOST_CALLS:,} calls; give each call more of the work")
             after = tuple(self.add(future._call) for future in call.after)
             saved, taken = self._save(call.work)
             function = getattr(call.work[0], "func", call.work[0])  # a partial has no name

@@ -79,7 +79,11 @@ def _send(processes: list[int], number: int) -> None:
 def _members(identify: Callable[[int], int], wanted: Collection[int]) -> list[int]:
     """The living processes whose session or group is among `wanted`, leaders first."""
     found = []
-    for process in _processes():
+    try:
+        processes = _processes()
+    except OSError:  # no descriptor is free; the leaders are known without one
+        processes = list(wanted)
+    for process in processes:
         with suppress(OSError):
             if identify(process) in wanted and not (sys.platform == "linux" and _is_zombie(process)):
                 found.append(process)

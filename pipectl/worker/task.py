@@ -45,4 +45,5 @@ def _number(name: str, value: float) -> float:
     """`value` as a built-in number, which NumPy's are not."""
     if not hasattr(value, "__float__") or isinstance(value, str):
         raise TypeError(f"{name} must be a number, not {type(value).__name__}")
+    float(value)  # refuses an integer too large to be shown or summed
     return int(value) if hasattr(value, "__index__") else float(value)

@@ -6,15 +6,18 @@ import io
 import os
 import pickle
 from hashlib import sha256
+from zlib import crc32
 
 from pipectl.worker.protocol import PICKLE_PROTOCOL
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable, Sequence
-    from typing import Any, BinaryIO
+    from typing import Any, BinaryIO, TypeVar
 
     from pipectl.worker.protocol import Saved
+
+    _Bytes = TypeVar("_Bytes", bytes, memoryview)
 
 LONGEST_READABLE_DIGEST = 60  # a value whose repr is no longer is its own digest, so that reasons can show it
 PRIVATE = "~"  # parts the digest of a value that holds a secret: without the secret, then with it
@@ -86,15 +89,15 @@ class Shelf:
     def path(self, digest: str) -> str:
         return os.path.join(self.folder, digest[1:])
 
-    def open(self, digest: str, data: bytes | None) -> BinaryIO:
-        return open(self.path(digest), "rb") if data is None else io.BytesIO(data)
-
-    def load(self, digest: str, data: bytes | None, resolve: Callable[[Any], object] | None = None) -> Any:
+    def load(self, digest: str, data: bytes | None, unpickler: Callable[[Any], pickle.Unpickler] | None = None) -> Any:
         try:
-            if data is not None and resolve is None:
-                return pickle.loads(data)
-            with self.open(digest, data) as file:
-                return (_ResolvingUnpickler(file, resolve) if resolve else pickle.Unpickler(file)).load()
+            if data is not None:
+                return unpickler(io.BytesIO(data)).load() if unpickler else pickle.loads(data)
+            with open(self.path(digest), "rb") as file:
+                checked = _CheckedReader(file)
+                value = (unpickler or pickle.Unpickler)(checked).load()
+                checked.verify()
+                return value
         except (LostValue, MemoryError):
             raise
         except Exception as error:
@@ -114,8 +117,35 @@ def identity(value: object) -> object:
     return value
 
 
-class _ResolvingUnpickler(pickle.Unpickler):
-    def __init__(self, file: BinaryIO, resolve: Callable[[Any], object]) -> None:
+class _CheckedReader:
+    """A value's file ends in its CRC-32, since a changed byte would otherwise unpickle into a wrong value."""
+
+    def __init__(self, file: io.BufferedReader) -> None:
+        self._file = file
+        self._sum = 0
+
+    def read(self, size: int) -> bytes:
+        return self._noted(self._file.read(size))
+
+    def readline(self) -> bytes:
+        return self._noted(self._file.readline())
+
+    def readinto(self, buffer: Any) -> int:
+        size = self._file.readinto(buffer)
+        self._noted(memoryview(buffer)[:size])
+        return size
+
+    def verify(self) -> None:
+        if self._file.read() != self._sum.to_bytes(4, "big"):
+            raise ValueError("its file is damaged")
+
+    def _noted(self, data: _Bytes) -> _Bytes:
+        self._sum = crc32(data, self._sum)
+        return data
+
+
+class ResolvingUnpickler(pickle.Unpickler):
+    def __init__(self, resolve: Callable[[Any], object], file: BinaryIO) -> None:
         self.persistent_load = resolve  # type: ignore[method-assign]
         super().__init__(file)
 
@@ -140,13 +170,14 @@ class _Spool:
 
     def __init__(self, folder: str | None) -> None:
         self.memory = bytearray()
-        self.size = 0
+        self.size = self._sum = 0
         self._folder = folder
         self._file: BinaryIO | None = None
 
     def write(self, data: Any) -> None:
         data = _flat(data)
         self.size += len(data)
+        self._sum = crc32(data, self._sum)
         if self._folder and self.size > _LARGEST_INLINE:
             self._open(self._folder).write(data)
         else:
@@ -154,6 +185,8 @@ class _Spool:
 
     def close_file(self, folder: str) -> str:
         file = self._open(folder)
+        file.seek(0, os.SEEK_END)
+        file.write(self._sum.to_bytes(4, "big"))
         file.close()
         self._file = None
         return file.name

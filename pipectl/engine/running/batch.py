@@ -14,6 +14,7 @@ from pipectl.engine.tasks.task import Task
 from pipectl.engine.values import Shared, Stored
 from pipectl.executors.base import Executor
 from pipectl.store.logs import TaskLog, log_path
+from pipectl.worker.protocol import ABORT, LOST
 
 if TYPE_CHECKING:
     from pipectl.worker.protocol import Failure, Outcome
@@ -48,6 +49,7 @@ class Batch:
         self._position = 0
         self._started = 0.0
         self._log: TaskLog | None = None
+        self._log_error: OSError | None = None
         self._progress: tuple[float | None, float | None] = None, None
 
     @property
@@ -67,20 +69,23 @@ class Batch:
         self._hooks.began(self)
 
     def output(self, data: bytes) -> None:
-        if not self.abandoned:
-            (self._log or self._open_log()).write(data)
+        if not (self.abandoned or self._log_error):
+            try:
+                (self._log or self._open_log()).write(data)
+            except OSError as error:
+                self._log_error = error
 
     def progress(self, done: float, total: float | None) -> None:
         self._progress = done, total
 
     def finished(self, outcome: "Outcome") -> None:
         start = None
-        failure = outcome[3]
-        if (self._log or (failure and "\n" in failure[2])) and not self.abandoned:
-            log = self._log or self._open_log()
-            self._log = None
-            log.close(self._hooks.context.secrets.mask(failure[2]) if failure and "\n" in failure[2] else "")
-            start = log.start
+        if (self._log or self._log_error or outcome[3]) and not self.abandoned:
+            start = self._close_log(outcome[3])
+            if error := self._log_error:
+                self._log_error, start = None, None
+                failure = outcome[3] or (ABORT, f"its log could not be written: {error.strerror}", "")
+                outcome = outcome[0], None, None, failure, None
         self._hooks.attempts.append((self.tasks[self._position], outcome, self._started, start))
         self._position += 1
         self._started += outcome[0]
@@ -111,12 +116,8 @@ class Batch:
     @property
     def code_files(self) -> set[str]:
         full = self._hooks.context.project.full
-        scripts = {
-            full(name.removeprefix(SCRIPT))
-            for recipe in self._recipes()
-            for name in recipe.parts
-            if name.startswith(SCRIPT)
-        }
+        names = (name for recipe in self._recipes() for name in recipe.parts)
+        scripts = {full(name.removeprefix(SCRIPT)) for name in names if name.startswith(SCRIPT)}
         return scripts | {file for recipe in self._recipes() if recipe.code for file in recipe.code.files}
 
     @property
@@ -136,6 +137,19 @@ class Batch:
         if unstarted := self.tasks[first:]:
             del self.tasks[first:]
             self._hooks.unstarted(unstarted)
+
+    def _close_log(self, failure: "Failure | None") -> int | None:
+        """Gives where the attempt begins in the log, if there is one."""
+        traceback = failure[2] if failure and failure[0] != LOST else ""
+        try:
+            if log := self._log or (self._open_log() if traceback else None):
+                log.close(self._hooks.context.secrets.mask(traceback))
+                return log.start
+        except OSError as error:
+            self._log_error = self._log_error or error
+        finally:
+            self._log = None
+        return None
 
     def _open_log(self) -> TaskLog:
         context, listener = self._hooks.context, self._hooks.listener

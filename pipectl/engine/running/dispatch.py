@@ -14,7 +14,7 @@ from pipectl.engine.running.outputs import Outputs
 from pipectl.engine.running.overlap import Overlap, claim_key
 from pipectl.engine.tasks.task import Task
 from pipectl.engine.walk.flow import Flow
-from pipectl.executors.base import Executor, Site
+from pipectl.executors.base import MOST_IN_BACKGROUND, Executor, Site
 from pipectl.worker.protocol import ERROR
 
 if TYPE_CHECKING:
@@ -24,7 +24,6 @@ STOPPED: "Failure" = ("stopped", "cancelled", "")
 
 _LARGEST_BATCH = 500
 _BACKGROUND = " in the background"
-_MOST_IN_BACKGROUND = 64
 
 
 class Dispatcher:
@@ -149,7 +148,7 @@ class Dispatcher:
         for name, executor in self._executors.items():
             if not isinstance(executor, TaskError):
                 slots[name] = executor.slots
-                slots[name + _BACKGROUND] = max(slots[name], _MOST_IN_BACKGROUND)
+                slots[name + _BACKGROUND] = getattr(executor, "background_slots", max(slots[name], MOST_IN_BACKGROUND))
         return slots
 
     def _batch_limit(self, task: Task) -> int:

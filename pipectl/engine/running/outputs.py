@@ -6,7 +6,7 @@ from pipectl.core.problem import TaskError
 from pipectl.engine.context import Context
 from pipectl.engine.running.overlap import claim_key, reads_of
 from pipectl.engine.tasks.task import Task
-from pipectl.store.checkpoints import how_made, record_made
+from pipectl.store.checkpoints import NOT_OURS, how_made, record_made
 from pipectl.store.claims import Claims
 from pipectl.workspace.digests import EXECUTABLE, FOLDER, LINK
 from pipectl.workspace.outputs import OutputKeeper
@@ -66,7 +66,9 @@ class Outputs:
     def record(self, task: Task, digests: tuple[str, ...]) -> None:
         context = self._context
         for path, digest, aside, (before, made) in zip(task.outputs, digests, task.asides, task.previous, strict=True):
-            record_made(context.database, path, digest, task.node.name, context.run_number)
+            # What was updated in place may have begun as someone's own file.
+            mark = NOT_OURS if task.settings.in_place else digest
+            record_made(context.database, path, mark, task.node.name, context.run_number)
             if aside:
                 self._superseded.append((path, aside, made or before == digest))
         context.code_is_stale = True

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Callable
+from contextlib import suppress
 
 from pipectl.store.claims import take_claims
 from pipectl.store.database import Database
@@ -32,7 +33,17 @@ def recover(database: Database, say: Callable[[str], None]) -> list[Run]:
 
     if any(run.status == CRASHED for run in open_runs(database)):
         database.commit(clean_up)  # inside the transaction, so that two runs do not both do it
+    _sweep_forgotten(database, say)
     return lingering
+
+
+def _sweep_forgotten(database: Database, say: Callable[[str], None]) -> None:
+    """Previous outputs of a run that the state knows nothing of, because it was lost or damaged since."""
+    folder = database.folder
+    with suppress(FileNotFoundError):
+        for run_id in os.listdir(os.path.join(folder, "aside")):
+            if not tasks_may_be_running(folder, run_id) and all(run.id != run_id for run in open_runs(database)):
+                OutputKeeper(Project(os.path.dirname(folder), folder), run_id, say).sweep()
 
 
 def remove_scratch(folder: str) -> None:

@@ -28,6 +28,8 @@ if TYPE_CHECKING:
     from pipectl.worker.protocol import Expansion, Failure, Saved
 
 _LONGEST_RETRY_DELAY = 300
+_LONGEST_ERROR = 2000
+_LONGEST_TRACEBACK = 20_000  # the log has all of it
 
 
 class Settler:
@@ -66,7 +68,7 @@ class Settler:
                     failure = ERROR, str(error), ""
                 except OSError as error:
                     failure = ERROR, self._context.describe(error), ""
-            task.node.metrics = outcome[2]
+            task.node.metrics = self._context.secrets.mask_data(outcome[2])
             self._fail(task, failure, started, outcome[0], log_start)
 
     def settle_generator(self, node: Node, status: str) -> bool:
@@ -91,6 +93,8 @@ class Settler:
     def _succeed(self, attempt: Attempt) -> None:
         task, (seconds, saved, metrics, _, expansion), started, _ = attempt
         context, node, blueprint = self._context, task.node, task.blueprint
+        if metrics:
+            metrics = context.secrets.mask_data(metrics)
         if saved:
             if task.settings.capture:
                 from pipectl.lang.tables import parse_capture
@@ -147,6 +151,7 @@ class Settler:
     def _fail(self, task: Task, failure: "Failure", started: float, seconds: float, log_start: int | None) -> None:
         context, node, settings = self._context, task.node, task.settings
         kind, error, detail = failure
+        error = _cut(context.secrets.mask(error), _LONGEST_ERROR)  # in this order, or a secret's start would stay
         self._outputs.restore(task)
         if failure == STOPPED:
             self._flow.cancel(node, started=started, seconds=seconds)
@@ -166,10 +171,9 @@ class Settler:
             return
         log = None if log_start is None else log_path(context.setting.state_dir, context.run_id, node.name)
         lines = last_lines(log, log_start) if log and log_start is not None and not detail else ()
-        traceback = context.secrets.mask(detail) or None
+        traceback = _cut(context.secrets.mask(detail), _LONGEST_TRACEBACK) or None
         node.tolerated = settings.allow_failure
-        shown = context.secrets.mask(error)
-        report = FailureReport(node.name, shown, self._shown_command(task), traceback, lines, log, False, "", None)
+        report = FailureReport(node.name, error, self._shown_command(task), traceback, lines, log, False, "", None)
         if error.startswith("the command exited") and (said := [line.strip() for line in lines if line.strip()]):
             error += f": {said[-1][:200]}"  # an alert has nothing else to quote
         self._flow.fail(node, error, report, reasons=task.reasons, started=started, seconds=seconds)
@@ -188,6 +192,10 @@ class Settler:
 
         self.hashing += 1
         self._reactor.in_thread(lambda: self._context.digests.prepare(slow), settle_again)
+
+
+def _cut(text: str, longest: int) -> str:
+    return text if len(text) <= longest else f"{text[:longest]}..."
 
 
 def _without_secrets(product: "Product") -> "Product":

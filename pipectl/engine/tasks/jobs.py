@@ -10,7 +10,7 @@ from pipectl.engine.tasks.blueprint import Action, Argument
 from pipectl.engine.tasks.holes import whole_value
 from pipectl.engine.tasks.names import Names
 from pipectl.engine.tasks.task import Task
-from pipectl.engine.values import Lost, Stored, Value
+from pipectl.engine.values import Stored, Value
 from pipectl.executors.base import WorkerKind
 from pipectl.worker.protocol import PICKLE_PROTOCOL
 
@@ -95,6 +95,6 @@ def _filler(kind: str, name: str) -> Callable[[Names], Any]:
 def _at_hand(values: Sequence[Value]) -> list[Value]:
     leaves = [leaf for value in values for leaf in value.leaves()]
     for leaf in leaves:
-        if type(leaf) is Stored and leaf.secret and leaf.data is None:
-            raise Lost(leaf, "it held a secret, so it was not stored")
+        if type(leaf) is Stored and not leaf.data:
+            leaf.check()
     return leaves

@@ -2,12 +2,14 @@
 
 import os
 import re
+import shlex
 from collections.abc import Collection, Mapping, Sequence
 from functools import lru_cache
 
 from pipectl.core.reasons import INPUT, SCRIPT
 from pipectl.engine.context import Context
 from pipectl.engine.tasks.recipe import Recipe
+from pipectl.graph.model import Step
 from pipectl.lang.command import Command, scan_script
 
 _SHELLS = ("bash", "sh", "dash", "zsh", "ksh", "source", ".")
@@ -29,6 +31,21 @@ def may_use_scripts(context: Context, command: Command, sets_path: bool) -> bool
         return True
     search = context.environ.get("PATH", "")
     return any("/" in name or _on_path(context.project.prefix, search, "", name) for name in command.programs)
+
+
+def code_files(context: Context, step: Step) -> list[str]:
+    """The stage's code, as far as it can be told without working out any expression."""
+    recipe, stage = Recipe(), step.stage
+    if step.function:
+        return list(
+            context.code.function(stage.root, step.function.module, step.function.name, stage.settings.python).files
+        )
+    if stage.command:
+        raw = stage.command.raw
+        text = re.sub(r"(?s)\$\{\{.*?\}\}", "$_", raw if isinstance(raw, str) else shlex.join(map(str, raw)))
+        ScriptSearch(context, recipe, os.path.join(stage.root, stage.settings.cwd or ""), {}, ()).add_shell_text(text)
+    scripts = [context.project.full(path) for path in recipe.files or ()]
+    return scripts + [file for layer in recipe.layers if layer.code for file in layer.code.files]
 
 
 class ScriptSearch:
@@ -86,7 +103,7 @@ class ScriptSearch:
                 self._recipe.add_code(self._context, code, tuple(self._env))
                 return
             elif re.fullmatch(r"-\w*c", previous) and kind in _SHELLS:
-                self._add_shell_text(word)
+                self.add_shell_text(word)
                 return
             elif python and (previous == "-c" or word == "-"):
                 return
@@ -132,12 +149,12 @@ class ScriptSearch:
         if kind in _SHELLS and os.path.getsize(full) <= _LARGEST_SCANNED:
             with open(full, encoding="utf-8", errors="replace") as file:
                 text = file.read()
-            self._add_shell_text(text)
+            self.add_shell_text(text)
             # As in `source "$(dirname "$0")/lib.sh"`, where only the shell knows the start of the path.
             for tail in re.findall(rf"""(?:[)}}"]|\$\w+)/([\w./-]+\.{_EXTENSION})\b""", text):
                 self._add(os.path.join(os.path.dirname(full), tail), "", None, executed=True)
 
-    def _add_shell_text(self, text: str) -> None:
+    def add_shell_text(self, text: str) -> None:
         variables, commands = _scanned(text)
         self._recipe.add_variables(self._context, variables, self._env)
         self.add_commands(commands)

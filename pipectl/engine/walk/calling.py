@@ -1,6 +1,7 @@
 """Opens a `pipeline` stage into the stages of the spec that it calls."""
 
 import os
+from typing import Any
 
 from pipectl.core.problem import ProblemError, TaskError
 from pipectl.engine.context import Context
@@ -8,13 +9,17 @@ from pipectl.engine.node import Group, Node, Scope
 from pipectl.engine.tasks.holes import paths_in
 from pipectl.engine.tasks.names import Unknown
 from pipectl.engine.tasks.task import Task
-from pipectl.engine.walk.items import MOST_TASKS, too_many
+from pipectl.engine.values import spell
+from pipectl.engine.walk.items import too_many
 from pipectl.engine.walk.opening import PATH_PART, open_scope
 from pipectl.graph.model import Graph
+from pipectl.graph.nesting import MOST_TASKS
 from pipectl.graph.selection import Selection, required_params, select
 from pipectl.graph.targets import resolve_target
-from pipectl.spec.params import bind_params, secret_texts
+from pipectl.spec.model import Spec
+from pipectl.spec.params import bind_params, outside_values, secret_texts
 from pipectl.spec.source import shown_path
+from pipectl.store.database import pack, unpack
 
 
 def open_pipeline(context: Context, task: Task) -> Group:
@@ -60,11 +65,26 @@ def _wired(context: Context, task: Task, given: dict[str, object]) -> tuple[Grap
     spec = setting.wiring.load(path)
     _refuse_cycle(node, spec.file)
     passed = names["params"] if task.settings.pass_params else {}
+    if spec.params:
+        passed = {**_from_outside(context, spec), **passed}
     params = bind_params(
         spec, given, setting.config, context.environ, given_root=stage.root, today=setting.today, passed=passed
     )
     context.secrets.add(secret_texts(spec, params))
     return setting.wiring.wire(spec, params), params
+
+
+def _from_outside(context: Context, spec: Spec) -> dict[str, Any]:
+    """What variables and config files gave the called spec when the run began, which a resumed run keeps."""
+    if spec.file not in context.outside_params:
+        key, setting = f"params {context.run_id} {context.project.canonical('/', spec.file)}", context.setting
+        stored = context.database.cache.get(key) if context.earlier is not None else None
+        values = unpack(stored) if stored else outside_values(spec, setting.config, context.environ, setting.today)
+        values = {name: value for name, value in values.items() if not context.secrets.found_in(spell(value))}
+        if values and not (stored or context.previewing):
+            context.database.cache[key] = pack(values)
+        context.outside_params[spec.file] = values if stored else {}
+    return context.outside_params[spec.file]
 
 
 def _refuse_cycle(node: Node, file: str) -> None:

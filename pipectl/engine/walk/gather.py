@@ -55,7 +55,9 @@ def gather(context: Context, node: Node, done: Sequence[Node]) -> None:
     if context.earlier:
         node.ran_before = any(child.ran_before for child in done)
     if has_nonce or (node.group and node.group.scope):
-        node.nonce = Node.joint_result(done)
+        final = node.group.scope.spec.finally_ if node.group and node.group.scope else None
+        counted = done if final is None else [c for c in done if not (c.step.stage.name in final or c.is_loose)]
+        node.nonce = Node.joint_result(counted)
     if context.previewing and any(child.unknown for child in done):
         node.unknown, node.nonce = True, None
         if any(child.doubtful or (child.unknown and child.outputs is NO_PATHS and child.step.writes) for child in done):

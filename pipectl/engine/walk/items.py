@@ -10,10 +10,10 @@ from pipectl.core.data import Opaque
 from pipectl.core.problem import TaskError
 from pipectl.engine.tasks.names import Names
 from pipectl.engine.values import hashed, spell
+from pipectl.graph.nesting import MOST_TASKS
 from pipectl.lang.template import Template, to_text
 from pipectl.lang.text import describe, not_plain
 
-MOST_TASKS = 5_000_000
 _LONGEST_KEY = 100
 
 

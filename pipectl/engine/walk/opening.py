@@ -14,7 +14,8 @@ from pipectl.engine.tasks.holes import paths_in
 from pipectl.engine.tasks.names import Names, Unknown
 from pipectl.engine.values import hashed
 from pipectl.engine.walk.gate import is_loose, setting_of
-from pipectl.engine.walk.items import MOST_TASKS, item_keys, list_items, too_many
+from pipectl.engine.walk.items import item_keys, list_items, too_many
+from pipectl.graph.nesting import MOST_TASKS
 from pipectl.graph.selection import Selection
 
 if TYPE_CHECKING:

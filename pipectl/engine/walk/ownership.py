@@ -8,9 +8,11 @@ from pipectl.core.reasons import SCRIPT
 from pipectl.engine.context import Context
 from pipectl.engine.node import Node
 from pipectl.engine.tasks.task import Task
-from pipectl.graph.model import Graph
+from pipectl.graph.model import Graph, Step
+from pipectl.store.checkpoints import how_made
 from pipectl.workspace.paths import ancestors, holds
 
+_CODE = "project code"
 _CLEARED = "outputs are cleared before each attempt"
 
 
@@ -21,6 +23,7 @@ class Ownership:
         self._protected: dict[str, tuple[str, str]] = {}  # real paths and the folders above them
         self._real_folders: dict[str, str] = {}
         self._pending: dict[int, Graph] = {}
+        self._users: dict[int, dict[str, list[tuple[str, Step]]]] = {}  # of code, by graph and path
         self._seen: set[object] = set()
 
     def protect(self, graph: Graph) -> None:
@@ -62,10 +65,10 @@ class Ownership:
         self._catch_up(task)
         for path in task.outputs:
             real = self._real(path)
-            if real in self._protected:
-                file, what = self._protected[real]
-                if what != "project code" or not self._context.setting.made(file):
-                    raise TaskError(f"the output {path} {'is' if file == real else 'holds'} {what}", _CLEARED)
+            is_foreign = os.path.lexists(real) and not how_made(self._context.database, path)
+            file, what = self._protected.get(real) or (is_foreign and self._code_in(real, task.node)) or ("", "")
+            if what and (what != _CODE or not how_made(self._context.database, self._project.canonical("/", file))):
+                raise TaskError(f"the output {path} {'is' if file == real else 'holds'} {what}", _CLEARED)
             if holds(self._real_state, real):
                 raise TaskError(f"the output {path} lies in the state folder", "write somewhere else")
             if task.inputs and not task.settings.in_place and os.path.lexists(real):
@@ -73,6 +76,21 @@ class Ownership:
                     if holds(path, own) or any(holds(real, form) for form in self._forms(own)):
                         message = f"the output {path} {'is' if own == path else 'holds'} its own input {own}"
                         raise TaskError(message, "write to another path, or set `in_place = true`")
+
+    def _code_in(self, real: str, writer: Node) -> tuple[str, str] | None:
+        """Code of any other stage that lies at the path, unless that stage expects the writer to make it."""
+        graph = writer.scope.graph
+        if id(graph) not in self._users:
+            from pipectl.engine.tasks.scripts import code_files
+
+            found = self._users[id(graph)] = {}
+            for step in graph.steps.values():
+                for file in map(os.path.realpath, code_files(self._context, step)):
+                    for place in (file, *ancestors(file)):
+                        found.setdefault(place, []).append((file, step))
+        users = self._users[id(graph)].get(real, ())
+        own = writer.step.stage.name
+        return next(((file, _CODE) for file, step in users if not _depends_on(graph, step, own)), None)
 
     def _catch_up(self, task: Task) -> None:
         if not self._protected:
@@ -84,13 +102,13 @@ class Ownership:
             graph = self._pending.popitem()[1]
             self._add(graph.spec.files, "the spec")
             functions = (step.function for step in graph.steps.values())
-            self._add({function.file for function in functions if function and function.file}, "project code")
+            self._add({function.file for function in functions if function and function.file}, _CODE)
         for layer in task.layers:
             if layer.code and layer.code not in self._seen:
                 self._seen.add(layer.code)
-                self._add(layer.code.files, "project code")
+                self._add(layer.code.files, _CODE)
         if scripts := [name.removeprefix(SCRIPT) for name in task.parts if name.startswith(SCRIPT)]:
-            self._add(map(self._project.full, scripts), "project code")
+            self._add(map(self._project.full, scripts), _CODE)
 
     def _add(self, files: Iterable[str], what: str) -> None:
         for file in files:
@@ -110,3 +128,13 @@ class Ownership:
         yield (real := self._real(path))
         if os.path.islink(real):
             yield os.path.realpath(real)
+
+
+def _depends_on(graph: Graph, step: Step, stage: str) -> bool:
+    """Directly or not. A stage counts as depending on itself."""
+    reached, pending = {step.stage.name}, [step]
+    while pending and stage not in reached:
+        sources = {edge.source for edge in pending.pop().edges} - reached
+        reached |= sources
+        pending += [graph.steps[source] for source in sources]
+    return stage in reached

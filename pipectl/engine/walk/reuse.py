@@ -8,7 +8,7 @@ from pipectl.core.reasons import differences
 from pipectl.engine.context import Context
 from pipectl.engine.tasks.task import Task
 from pipectl.store.checkpoints import LOOKUP_SIZE, Checkpoint, how_made
-from pipectl.store.database import pack, unpack
+from pipectl.store.database import is_intact, pack, unpack, with_checksum
 from pipectl.workspace.digests import EXECUTABLE
 
 if TYPE_CHECKING:
@@ -48,6 +48,9 @@ class Reuse:
         if found is None:
             task.reasons = self._changes(task, latest) if latest or context.earlier else _FIRST_TIME
             return None
+        if not is_intact(found[2]):
+            task.reasons = ("its record was damaged",)
+            return None
         product: Product = unpack(found[2])
         if (product[1] or product[3] or product[5] or task.secret or (product[0] and product[0][1] is None)) and (
             flaws := self._flaws(task, product)
@@ -71,12 +74,12 @@ class Reuse:
                 return None
             digests.append(digest)
         latest = self._latest(task, again=False)
-        value, _, metrics, *_ = unpack(latest[2]) if latest else (None, None, None)
+        value, _, metrics, *_ = unpack(latest[2]) if latest and is_intact(latest[2]) else (None, None, None)
         return value, tuple(digests), metrics, None, None, None
 
     def previous(self, task: Task) -> "Product | None":
         latest = self._latest(task, again=True)
-        return unpack(latest[2]) if latest else None
+        return unpack(latest[2]) if latest and is_intact(latest[2]) else None
 
     def save(self, task: Task, product: "Product") -> None:
         checkpoints = self._checkpoints
@@ -85,7 +88,7 @@ class Reuse:
             for layer in task.layers:
                 checkpoints.save_layer(layer.digest, layer.parts)
         recipe = pack((self._last_digests, task.parts))
-        checkpoints.save(task.filed_as, task.identity, self._context.run_number, pack(product), recipe)
+        checkpoints.save(task.filed_as, task.identity, self._context.run_number, with_checksum(pack(product)), recipe)
 
     def _latest(self, task: Task, again: bool) -> Checkpoint | None:
         node, name = task.node, task.filed_as
