@@ -246,3 +246,76 @@ def test_a_task_that_wrecks_its_process_does_not_fail_the_next(project):
     project.spec('pipeline.modules = ["steps"]')
     done = project.cli("run", "-j1", "--print", "prints")
     assert done.stdout == "true\n" and "still heard" in done.stderr
+
+
+def test_a_childs_output_does_not_garble_the_workers_replies(project):
+    project.write(
+        "steps.py",
+        """
+        import subprocess
+        def noisy(item):
+            if item == 0: subprocess.Popen(["yes"])
+            return str(item % 10) * 15_000
+        def check(noisy): return noisy == [str(item % 10) * 15_000 for item in range(40)]
+        """,
+    )
+    project.spec('pipeline.modules = ["steps"]\nstages.noisy.foreach = "${{ range(40) }}"')
+    assert project.value("check", "-q", "-j1") is True
+
+
+def test_a_task_that_signals_its_own_group_harms_no_other(project):
+    project.write("steps.py", "import os\ndef a(): os.killpg(0, 9)")
+    project.spec("""
+        stages.call.call = "steps:a"
+        stages.command.run = "kill 0"
+        stages.bystander.run = "./hold bystander"
+        stages.release.run = "touch bystander.go # ${{ stages.call.status }} ${{ stages.command.status }}"
+    """)
+    assert project.ran("-j3", status=1) == {"bystander", "release"}
+
+
+def test_a_process_pool_ends_with_its_task(project):
+    project.write(
+        "steps.py",
+        """
+        import multiprocessing, subprocess
+        def hold(name): subprocess.run(["./hold", name])
+        def a(item):
+            with multiprocessing.get_context(item).Pool(1) as pool: pool.map(hold, [item])
+        """,
+    )
+    project.spec('stages.a = { call = "steps:a", foreach = ["fork", "spawn"] }')
+    run = project.launch("run", "-j2")
+    project.held("fork"), project.held("spawn")
+    run.send_signal(signal.SIGINT)
+    project.finish(run, 130)
+    assert not project.processes()
+
+
+def test_what_cannot_start_fails_its_own_task(project):
+    project.write("steps.py", "def a(): pass")
+    project.write("broken", "#!/bin/sh\necho no interpreter here >&2; exit 4").chmod(0o755)
+    project.spec("""
+        stages.gone = { call = "steps:a", python = "./no-such-python" }
+        stages.broken = { call = "steps:a", python = "./broken" }
+        stages.program.run = ["no-such-program"]
+        stages.folder = { run = "true", cwd = "no-such-folder" }
+        stages.fine.call = "steps:a"
+    """)
+    errors = {name: task["error"] for name, task in project.tasks(status=1).items()}
+    assert errors["fine"] is None and "status 4" in errors["broken"]
+    assert all("no-such-" in errors[name] for name in ("gone", "program", "folder"))
+    assert "no interpreter here" in project.cli("logs", "pipeline.toml", "broken").stdout
+
+
+def test_a_retry_keeps_its_place_in_a_loop_that_runs_in_order(project):
+    project.spec("""
+        [stages.a]
+        run = "echo ${{ item }} >> trail; test ${{ item }}${{ task.attempt }} != 11"
+        foreach = [1, 2]
+        max_parallel = 1
+        retries = 1
+        retry_delay = "50ms"
+    """)
+    project.cli("run")
+    assert project.lines("trail") == ["1", "1", "2"]

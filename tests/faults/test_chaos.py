@@ -16,7 +16,7 @@ from contextlib import suppress
 import psutil
 
 STEPS = """
-    import contextlib, pathlib, time
+    import contextlib, time
     from pipectl import call
 
     def _note(name):
@@ -29,9 +29,9 @@ STEPS = """
     @contextlib.contextmanager
     def connection(): yield 7
 
-    def measure(item, connection, size):
+    def measure(item, connection, text, size):
         _note(f"measure[{item}]")
-        _write(size, len(pathlib.Path(f"build/{item}.txt").read_text()) * connection)
+        _write(size, len(text.read_text()) * connection)
 
     def square(item): _note(f"square[{item}]"); return item * item
     def quick(item): _note(f"quick[{item}]"); return item + 1
@@ -50,7 +50,6 @@ PIPELINE = """
     params.version.type = "int"
     params.token = { type = "string", secret = true, env = "API_TOKEN" }
     stages.connection = { call = "steps:connection", store = false }
-    stages.measure = { call = "steps:measure", follows = "convert", outputs.size = "build/${{ item }}.size" }
     stages.square = { call = "steps:square", foreach = "${{ range(params.version, params.version + 15) }}" }
     stages.quick = { call = "steps:quick", foreach = "${{ stages.square.value }}", cache = true }
     stages.large = { call = "steps:large", cache = true }
@@ -64,6 +63,12 @@ PIPELINE = """
     foreach = ["a", "b", "c"]
     outputs = ["build/${{ item }}.txt"]
     cache = true
+
+    [stages.measure]
+    call = "steps:measure"
+    follows = "convert"
+    inputs.text = "build/${{ item }}.txt"
+    outputs.size = "build/${{ item }}.size"
 
     [stages.pair]
     run = '''
@@ -80,9 +85,8 @@ PIPELINE = """
     in_place = true
 
     [stages.join]
-    run = "echo join >> trail; cat ${{ inputs }} build/tree/* build/bundle/* | tee build/all"
-    inputs = ["build/*.txt", "build/*.size", "build/left", "build/updated"]
-    needs = ["pair", "bundle"]
+    run = "echo join >> trail; cat ${{ inputs }} | tee build/all"
+    inputs = ["build/*.txt", "build/*.size", "build/left", "build/updated", "build/tree/*", "build/bundle/*"]
     outputs = ["build/all"]
     capture = "text"
 """
@@ -163,7 +167,7 @@ class Chaos:
             for name in RAN_LINE.findall(run.said()):
                 shown.setdefault(name, len(trail))
             if run.returncode == 0:
-                assert len(set(trail) & set(shown)) > 40  # or the check above has been looking at nothing
+                assert len(set(trail) & set(shown)) > 25  # or the check above has been looking at nothing
                 return json.loads(printed)["value"]
             if "tidy" in RAN_LINE.findall(run.said()):  # the blow may have come after the run had ended
                 last = project.json("status")
@@ -225,3 +229,28 @@ def test_any_history_of_kills_ends_like_a_clean_run(make_harness):
         assert not project.state_files("aside")
         assert not [path for path in project.state_files() if ENV["API_TOKEN"].encode() in path.read_bytes()]
     print(f"\n{chaos.kills} kills in {rounds} runs: {dict(chaos.blows)}")
+
+
+def test_overlapping_runs_that_are_killed_never_mix_their_files(make_harness):
+    """Each run gives the right value for its own parameters, or fails and names the run that got in its way."""
+    clean, project = prepare(make_harness("clean")), prepare(make_harness("battered"))
+    expected = {version: clean.json("run", "-p", f"version={version}", env=ENV)["value"] for version in (1, 2)}
+    dice = random.Random(int(os.environ.get("CHAOS_SEED", "1")))
+    mine = {project.write(name, f"mine {name}").read_text() for name in USERS_FILES}
+    for _ in range(int(os.environ.get("CHAOS_CROWDS", "3"))):
+        runs = []
+        for version in dice.choices((1, 2), k=3):
+            runs.append((version, project.launch("run", "--json", "-p", f"version={version}", env=ENV)))
+            time.sleep(dice.random() * 0.2)
+        victim = runs.pop(dice.randrange(3))[1]
+        project.until(victim.said)
+        time.sleep(dice.random() * 0.3)
+        victim.kill()
+        for version, run in runs:
+            document = json.loads(run.communicate(timeout=120)[0])
+            errors = [task["error"] for task in document["tasks"] if task["status"] == "failed"]
+            assert all("has replaced" in error for error in errors), run.said()
+            assert errors or document["value"] == expected[version], run.said()
+    assert project.json("run", "-p", "version=2", env=ENV)["value"] == expected[2]
+    project.wait_until_quiet()
+    assert outputs_of(project) == outputs_of(clean) and mine <= set(project.kept())

@@ -213,3 +213,35 @@ def test_a_tiny_secret_breaks_nothing(project, secret):
     project.write("fixed", "")
     assert project.ran(env={"API_TOKEN": secret}) == {"push", "url", "use"}
     assert project.lines("trail")[-1] == f"use url {secret}"
+
+
+def test_an_old_secret_does_not_show_in_the_reason_for_a_rerun(project):
+    project.spec(
+        DECLARED
+        + """
+        params.url = "https://${{ params.token }}@db"
+        defaults.cache = true
+        stages.derived.run = "true ${{ params.url }}"
+        stages.named.run = "true $API_TOKEN"
+        stages.passed = { run = "true", env.T = "${{ params.token }}" }
+        stages.text = { run = "printenv API_TOKEN", capture = "text" }
+        stages.takes.run = "true ${{ stages.text.value }}"
+        """
+    )
+    assert_no_leak(project, [["run"]])
+    assert_no_leak(project, [["plan"], ["run"], ["runs"]], "another-one")
+
+
+def test_a_secret_default_is_not_shown(project):
+    project.spec(f"""
+        params.token = {{ type = "string", secret = true, default = "{SECRET}" }}
+        stages.a = {{ run = "echo ${{{{ params.token }}}}", cache = true }}
+    """)
+    assert_no_leak(project, [["run", "--help"], ["run"], ["graph", "--format", "json"], *VIEWS])
+
+
+def test_a_failing_commands_long_last_line_is_masked_before_it_is_cut(project):
+    project.spec(
+        DECLARED + """stages.a.run = "echo ${{ params.token * 5000 }}; printf ${{ params.token * 500 }}; false" """
+    )
+    assert_no_leak(project, [["run"], ["status"]])

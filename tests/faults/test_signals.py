@@ -5,7 +5,9 @@ import os
 import shutil
 import signal
 import subprocess
+import tempfile
 from contextlib import suppress
+from pathlib import Path
 
 import psutil
 import pytest
@@ -242,3 +244,54 @@ def test_a_parent_that_ignores_sigchld_does_not_hide_a_failure(project):
     project.spec('stages.good.run = "true"\nstages.bad.run = "exit 3"')
     tasks = project.tasks(status=1, preexec_fn=lambda: signal.signal(signal.SIGCHLD, signal.SIG_IGN))
     assert (tasks["good"]["error"], tasks["bad"]["error"]) == (None, "the command exited with status 3")
+
+
+def test_a_signal_ends_a_shared_value_that_will_not_close(project):
+    project.write(
+        "steps.py",
+        """
+        import contextlib, subprocess
+        @contextlib.contextmanager
+        def connection():
+            yield 1
+            subprocess.run(["./hold", "closing"])
+        def uses(connection): pass
+        """,
+    )
+    project.spec('pipeline.modules = ["steps"]\nstages.connection.store = false')
+    run = project.launch("run")
+    project.held("closing")
+    run.send_signal(signal.SIGTERM)
+    project.until(lambda: run.poll() is not None, seconds=30)
+    project.finish(run, 143)
+    assert not project.processes()
+
+
+def test_a_signal_does_not_wait_for_a_huge_input_to_be_read(project):
+    project.spec('stages.a = { run = "true", inputs = ["huge"], cache = true }')
+    with open(project.root / "huge", "wb") as sparse:
+        sparse.truncate(1 << 40)
+    run = project.launch("run")
+    project.until(run.said)
+    run.send_signal(signal.SIGINT)
+    try:
+        project.finish(run, 130)
+    finally:
+        os.unlink(project.root / "huge")
+
+
+@pytest.mark.skipif(not os.access("/dev/shm", os.W_OK), reason="needs a second file system")
+def test_state_on_another_file_system(project):
+    project.spec("""
+        stages.a = { run = "echo made > d/out; ./hold a", outputs = ["d/out"] }
+        stages.b = { run = "ls -A d", inputs = ["d"], capture = "text" }
+    """)
+    project.write("d/out", "mine\n")
+    with tempfile.TemporaryDirectory(dir="/dev/shm") as state:
+        run = project.launch("run", "--state-dir", state, "--print", "b")
+        project.held("a")
+        run.kill()
+        project.wait_until_quiet()
+        project.release("a")
+        assert project.cli("resume", "--state-dir", state).stdout == "out\n"
+        assert sorted(path.read_text() for path in Path(state).glob("kept/**/out")) == ["made\n", "mine\n"]

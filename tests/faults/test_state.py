@@ -317,3 +317,30 @@ def test_many_tasks_and_dying_workers_leak_no_descriptor(project):
 def test_more_jobs_than_descriptors_allow_run_fewer_at_a_time(project):
     project.spec('stages.a = { run = "echo x; sleep 0.1", foreach = "${{ range(30) }}" }')
     assert len(project.ran("-j30", **project.ulimit(nofile=48))) == 30
+
+
+def test_resume_does_not_take_damaged_state_for_success(project):
+    project.spec('stages.a.run = "false"')
+    project.cli("run", status=1)
+    project.write(".pipectl/state.db", "text")
+    done = project.cli("resume", status=None)
+    assert done.returncode and "damaged" in done.stderr
+    for command in ("status", "plan"):
+        project.write(".pipectl/state.db", "text")
+        assert "damaged" in project.cli(command, status=None).stderr
+
+
+def test_damage_deep_in_a_large_database(project):
+    project.write("steps.py", "def a(item): return str(item) * 3000")
+    project.spec("""
+        pipeline.value = "${{ len(stages.a.value) }}"
+        stages.a = { call = "steps:a", foreach = "${{ range(500) }}", cache = true }
+        stages.once.run = "echo once >> trail"
+    """)
+    project.cli("run")
+    with open(project.root / ".pipectl/state.db", "r+b") as database:
+        database.seek(1 << 20)
+        database.write(b"\xff" * (1 << 20))
+    first = project.cli("run", status=None)
+    assert "damaged" in first.stderr and len(project.lines("trail")) <= 2
+    assert project.cli("run").stdout == "500\n"
