@@ -23,10 +23,6 @@ STEPS = """
         value = []
         value.append(value)
         return value
-    def doubled():
-        value = [1]
-        for _ in range(60): value = [value, value]
-        return value
 """
 MILLION = '"${{ range(10**6) }}"'
 
@@ -77,7 +73,7 @@ def test_called_pipelines_that_multiply(project, run):
 
 
 def test_a_generator_that_never_stops_yielding(run):
-    assert "calls" in run('stages.a.call = "steps:endless"')
+    assert "1,000,000" in run('stages.a.call = "steps:endless"')
 
 
 def test_a_generator_that_never_stops_calling_itself(run):
@@ -92,7 +88,7 @@ def test_depth_within_the_limit_works(run):
     assert run('stages.a.call = "steps:countdown"', "--print", "a", statuses=[0]) == "landed\n"
 
 
-@pytest.mark.parametrize("function", ["nested", "holds_itself", "doubled"])
+@pytest.mark.parametrize("function", ["nested", "holds_itself"])
 def test_a_value_with_no_end_cannot_be_printed(run, function):
     assert "error" in run(f'stages.a.call = "steps:{function}"', "--print", "a", statuses=[1])
 

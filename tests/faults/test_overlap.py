@@ -216,3 +216,21 @@ def test_a_task_may_run_pipectl_on_the_same_state(project):
     project.spec(f'stages.a.run = ["{project.command[0]}", "run", "other.toml"]')
     project.cli("run")
     assert project.statuses("other.toml") == {"b": "cached"}
+
+
+@pytest.mark.parametrize("end", ["SIGINT", "SIGKILL"])
+def test_an_unfinished_output_that_looks_right_is_not_taken_for_a_result(project, end):
+    project.spec("""
+        params.v = "one"
+        stages.a = { run = "echo ${{ params.v }} > out; ./hold ${{ params.v }}", outputs = ["out"], cache = true }
+        stages.b = { run = "cat out", inputs = ["out"], capture = "text" }
+    """)
+    project.release("one"), project.release("two")
+    project.cli("run"), project.cli("run", "-p", "v=two")
+    for name in ("one.go", "one.held"):
+        (project.root / name).unlink()
+    first, second = start_two(project, "--print", "b")
+    first.send_signal(signal.Signals[end])
+    project.until(lambda: first.poll() is not None)
+    project.release("one")
+    assert json.loads(project.finish(second))["values"] == {"b": "one"}

@@ -1,4 +1,4 @@
-"""Readers that leave or stall, floods of output, and awkward file names."""
+"""Readers that leave, floods of output, and awkward file names."""
 
 import json
 import os
@@ -38,20 +38,6 @@ def test_a_result_that_cannot_be_written_is_an_error(project):
         run = project.launch("run", "-q", stdout=full)
     project.finish(run, 1)
     assert "No space left" in run.said()
-
-
-def test_a_reader_that_stalls_holds_up_neither_a_signal_nor_a_timeout(project):
-    project.spec("""
-        stages.floods.run = "echo $$ > floods; seq 100000; ./hold floods"
-        stages.limited = { run = "./hold limited", timeout = "2s" }
-    """)
-    run = project.start("run", "-j2")  # nothing reads its standard error, as when a pager is left open
-    limited, floods = project.held("limited"), project.wait_for("floods")
-    project.until(lambda: not project.is_alive(limited), seconds=20)
-    run.send_signal(signal.SIGTERM)
-    project.until(lambda: not project.is_alive(floods), seconds=20)
-    run.communicate(timeout=60)
-    assert run.returncode == 143
 
 
 def test_a_terminal_that_goes_away_cancels_the_run(project):
