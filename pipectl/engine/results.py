@@ -68,7 +68,7 @@ def shown(context: Context, value: Value, reactor: Reactor, executor: Callable[[
             data = _Showing(context, value, maker).run(reactor, executor()).plain(context.shelf)
         else:
             data = value.describe()
-        return context.secrets.mask_data(json_ready(data))
+        return context.secrets.mask_data(json_ready(data, strict=True))
     except RecursionError:
         raise TaskError("the value holds itself, or nests too deeply to show") from None
 
@@ -76,7 +76,9 @@ def shown(context: Context, value: Value, reactor: Reactor, executor: Callable[[
 def shown_params(context: Context, checked: Checked) -> dict[str, Any]:
     declared = checked.graph.spec.params
     return {
-        declared[name].name: "***" if declared[name].secret else context.secrets.mask_data(json_ready(value))
+        declared[name].name: "***"
+        if declared[name].secret
+        else context.secrets.mask_data(json_ready(value, strict=True))
         for name, value in checked.params.items()
     }
 

@@ -35,6 +35,8 @@ def resume(spec: Spec, request: Request, listener: Listener, control: Control) -
     place = Setting(spec, request)
     with closing(_readable(place)) as database:
         earlier = find_run(database, request.run_id) if request.run_id else _unfinished(database, place.key)
+    if database.damage:
+        return _ended_early(place, None, database.damage, None)
     if request.run_id and (earlier is None or earlier.spec != place.key):
         raise ProblemError(Problem(f"{place.key} has no run `{request.run_id}`", "`pipectl runs` lists them"))
     if earlier and earlier.status == RUNNING:
@@ -110,6 +112,8 @@ def _preview(setting: Setting, listener: Listener, accepting: bool) -> RunResult
     try:
         database = open_for_writing(setting.state_dir, _warning(listener)) if accepting else _readable(setting)
         with closing(database):
+            if database.damage:
+                listener.note(database.damage, True)
             if accepting:
                 _await_crashed_runs(database, listener, Control())
             context = Context(setting, checked, database, listener)

@@ -7,7 +7,7 @@ from typing import Any
 from pipectl.core.events import SUCCEEDED, Listener
 from pipectl.core.problem import TaskError
 from pipectl.engine.context import Context
-from pipectl.engine.node import Scope
+from pipectl.engine.node import HURRIED, Scope
 from pipectl.engine.request import Control, RunResult
 from pipectl.engine.results import find_node, loader, shown, shown_params
 from pipectl.engine.running.attempts import Attempts
@@ -70,6 +70,7 @@ class Sitting:
                 raise
             finally:
                 context.digests.abandoned = True
+                self._control.wake = lambda: self._reactor.post(self._hurry)
                 failures = self._tasks.dispatcher.close()
         finally:
             self._control.wake = bool
@@ -101,6 +102,11 @@ class Sitting:
             load=loader(context, scope, whole),
         )
 
+    def _hurry(self) -> None:
+        """A signal while the workers leave their shared values, which may hang."""
+        self._flow.stopping = HURRIED
+        self._tasks.dispatcher.hurry()
+
     def _status(self) -> str:
         if self._flow.stopping and self._control.signals:
             return "cancelled"
@@ -130,6 +136,8 @@ class Sitting:
                     if not is_last_try and self._make_again(lost):
                         continue
                     self._error = f"a stored value cannot be loaded: {lost.cause}"
+                except MemoryError:
+                    self._error = "the value is too large to print; write it to an output file"
                 except Busy:
                     self._error = "the pipeline's `value` reads a file that another run is writing; run again"
                 except TaskError as error:

@@ -93,7 +93,7 @@ class WorkerProcess:
         self._unfinished = 0
         self._retired = self._stopping = self._at_end = self._is_warm = False
 
-        output = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "bufsize": 0}
+        output: dict[str, Any] = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "bufsize": 0}
         if kind.root is None:
             self._process, self._requests = _launch(_BARE_PYTHON, "commands", **output)
         else:

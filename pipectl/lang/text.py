@@ -90,13 +90,14 @@ def not_plain(value: Any, attempt: str) -> TaskError:
     return TaskError(f"cannot {attempt} {describe(value)}, which is not plain data", "pass it whole to a `call` stage")
 
 
-def json_ready(value: Any) -> Any:
+def json_ready(value: Any, strict: bool = False) -> Any:
+    """`strict` JSON has no NaN or infinity, so those become text."""
     if value is None or isinstance(value, (str, int, float)):
-        return value
+        return str(value) if strict and isinstance(value, float) and value - value != 0 else value
     if isinstance(value, dict):
-        return {to_text(key) if key is not None else key: json_ready(entry) for key, entry in value.items()}
+        return {to_text(key) if key is not None else key: json_ready(entry, strict) for key, entry in value.items()}
     if isinstance(value, COLLECTIONS):
-        return [json_ready(element) for element in in_order(value)]
+        return [json_ready(element, strict) for element in in_order(value)]
     return _scalar_text(value)
 
 

@@ -57,7 +57,7 @@ class Checkpoints:
                 row = self._database.query("SELECT parts FROM layers WHERE digest = ?", (digest,)).fetchone()
                 self._layers[digest] = unpack(row[0]) if row else {}
             parts |= self._layers[digest]
-        return parts | own  # type: ignore[no-any-return]
+        return parts | own
 
     def save(self, task: str, key: bytes, run: int, product: bytes, recipe: bytes) -> None:
         self._database.queue(_SAVE, (self._spec, task, key, run, product, recipe))

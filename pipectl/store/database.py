@@ -93,6 +93,7 @@ class Database:
 
     def __init__(self, folder: str, connection: sqlite3.Connection) -> None:
         self.folder = folder
+        self.damage: str | None = None  # why it reads as empty, though there is a file
         self.query = connection.execute
         self.cache = _Cache(self)
         row = self.query("SELECT salt FROM salt WHERE typeof(salt) = 'blob' AND length(salt) = 32").fetchone()
@@ -163,7 +164,7 @@ class _Cache(MutableMapping[str, bytes]):
 
 def open_for_reading(folder: str) -> Database:
     """Changes nothing. State that is absent or damaged reads as empty."""
-    path = os.path.join(folder, _FILE)
+    path, damage = os.path.join(folder, _FILE), None
     if os.path.exists(path):
         # SQLite needs files of its own beside the database, unless told that nothing can be writing.
         frozen = not os.access(folder, os.W_OK) and not os.path.exists(f"{path}-shm")
@@ -176,9 +177,12 @@ def open_for_reading(folder: str) -> Database:
         except sqlite3.DatabaseError as error:
             if not is_damage(error):
                 raise
+            damage = f"the state in {folder} is damaged ({error}); `pipectl run` sets it aside and starts afresh"
     connection = _connect(":memory:")
     connection.executescript(_SCHEMA)
-    return Database(folder, connection)
+    database = Database(folder, connection)
+    database.damage = damage
+    return database
 
 
 def open_for_writing(folder: str, warn: Callable[[str], None]) -> Database:

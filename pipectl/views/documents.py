@@ -6,6 +6,7 @@ from itertools import islice
 from typing import Any, TextIO
 
 from pipectl.core.events import CACHED, MAYBE, RAN, Record
+from pipectl.lang.text import json_ready
 
 _ACTIONS = {RAN: "run", CACHED: "cached", MAYBE: "maybe"}
 
@@ -33,7 +34,7 @@ def task_entry(record: Record) -> dict[str, Any]:
         "reasons": record.reasons,
         "attempts": record.attempts,
         "seconds": round(record.seconds, 6),
-        "metrics": record.metrics or {},
+        "metrics": json_ready(record.metrics, strict=True) if record.metrics else {},
         "error": record.error,
     }
 

@@ -36,10 +36,8 @@ def may_use_scripts(context: Context, command: Command, sets_path: bool) -> bool
 def code_files(context: Context, step: Step) -> list[str]:
     """The stage's code, as far as it can be told without working out any expression."""
     recipe, stage = Recipe(), step.stage
-    if step.function:
-        return list(
-            context.code.function(stage.root, step.function.module, step.function.name, stage.settings.python).files
-        )
+    if function := step.function:
+        return list(context.code.function(stage.root, function.module, function.name, stage.settings.python).files)
     if stage.command:
         raw = stage.command.raw
         text = re.sub(r"(?s)\$\{\{.*?\}\}", "$_", raw if isinstance(raw, str) else shlex.join(map(str, raw)))

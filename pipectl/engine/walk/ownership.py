@@ -90,7 +90,14 @@ class Ownership:
                         found.setdefault(place, []).append((file, step))
         users = self._users[id(graph)].get(real, ())
         own = writer.step.stage.name
-        return next(((file, _CODE) for file, step in users if not _depends_on(graph, step, own)), None)
+        return next(
+            (
+                (file, _CODE)
+                for file, step in users
+                if not _depends_on(graph, step, own) and (file != real or not step.edges)
+            ),
+            None,
+        )
 
     def _catch_up(self, task: Task) -> None:
         if not self._protected:
@@ -131,10 +138,10 @@ class Ownership:
 
 
 def _depends_on(graph: Graph, step: Step, stage: str) -> bool:
-    """Directly or not. A stage counts as depending on itself."""
+    """On its results, directly or not. A stage counts as depending on itself."""
     reached, pending = {step.stage.name}, [step]
     while pending and stage not in reached:
-        sources = {edge.source for edge in pending.pop().edges} - reached
+        sources = {edge.source for edge in pending.pop().edges if edge.result or edge.data or edge.files} - reached
         reached |= sources
         pending += [graph.steps[source] for source in sources]
     return stage in reached
