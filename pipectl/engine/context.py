@@ -31,6 +31,7 @@ class Context:
         self.run_number = self.task_count = 0
         self.previewing = False  # nothing runs
         self.earlier: Mapping[str, Record] | None = None  # in a resumed run, what happened before
+        self.was_forced_alike = False  # so what it has finished need not be forced again
         self.project = setting.project
         self.environ = setting.environ
         self.checkpoints = Checkpoints(database, setting.key)

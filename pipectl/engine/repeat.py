@@ -37,6 +37,10 @@ def has_same_params(run: Run, stored: dict[str, Any]) -> bool:
     return repr(run.request["params"]) == repr(unpack(pack(stored["params"])))
 
 
+def forces_alike(run: Run, request: Request) -> bool:
+    return (list(run.request["force"]), run.request["force_all"]) == (list(request.force), request.force_all)
+
+
 def repeated_setting(spec: Spec, run: Run, given: Request, state_dir: str) -> Setting:
     """`given` may add secrets, and options that change no result."""
     stored = run.request

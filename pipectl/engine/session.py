@@ -9,7 +9,7 @@ from contextlib import closing
 from pipectl.core.events import Listener
 from pipectl.core.problem import Problem, ProblemError
 from pipectl.engine.context import Context
-from pipectl.engine.repeat import has_same_params, repeated_setting, stored_request
+from pipectl.engine.repeat import forces_alike, has_same_params, repeated_setting, stored_request
 from pipectl.engine.request import Control, Request, RunResult
 from pipectl.engine.results import shown_params
 from pipectl.engine.running.recovery import recover
@@ -89,6 +89,7 @@ def _carry_out(
                         raise _still_running(live.id)
                     run_id = live.id
                     context.begin(live.id, live.number, read_history(database, earlier, True) if earlier else None)
+                    context.was_forced_alike = earlier is not None and forces_alike(earlier, setting.request)
                     sitting = Sitting(context, live, checked.forced, listener, control)
                     listener.run_started(live.id, setting.spec.name, bool(earlier), earlier_seconds(context))
                     result = sitting.run(checked, summary)

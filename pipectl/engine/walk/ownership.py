@@ -90,14 +90,10 @@ class Ownership:
                         found.setdefault(place, []).append((file, step))
         users = self._users[id(graph)].get(real, ())
         own = writer.step.stage.name
-        return next(
-            (
-                (file, _CODE)
-                for file, step in users
-                if not _depends_on(graph, step, own) and (file != real or not step.edges)
-            ),
-            None,
-        )
+        for file, step in users:
+            if not (_depends_on(graph, step, own) or (file == real and step.edges)):
+                return file, _CODE
+        return None
 
     def _catch_up(self, task: Task) -> None:
         if not self._protected:

@@ -30,7 +30,7 @@ class Reuse:
     def find(self, task: Task, forced: bool, anew: str | None, again: bool = False) -> "Product | None":
         """The result to reuse. Without one, the task is given its reasons. `again` trusts no earlier lookup."""
         context = self._context
-        if anew or (forced and context.earlier is None):
+        if anew or (forced and not context.was_forced_alike):
             task.reasons = (anew or "forced",)
             return None
         if not task.reusable and context.earlier is None:
