@@ -167,7 +167,7 @@ def rewire(rng, stage, earlier):
             case "derived":
                 stage.seen.append(f"str(stages.{name}.value)[-2:]")
             case "metrics":
-                stage.seen.append(f"stages.{name}.metrics.weight" if is_simple(source) else f"stages.{name}.value")
+                stage.seen.append(f"stages.{name}.metrics.weight")
             case "status":
                 stage.seen.append(f"stages.{name}.status == 'failed'")
             case "after":
@@ -192,10 +192,6 @@ def rewire(rng, stage, earlier):
             stage.settings[setting] = True
     if stage.loop and rng.random() < 0.2:
         stage.settings["max_parallel"] = 1
-
-
-def is_simple(stage):
-    return not stage.loop and stage.action in ("command", "function")
 
 
 def source_files(top, remark):

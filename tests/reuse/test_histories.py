@@ -8,6 +8,7 @@ import os
 import random
 import re
 import shutil
+from collections import Counter
 
 import pytest
 
@@ -229,28 +230,28 @@ class History:
 
 
 def outcomes(document):
-    """A generator's calls are left out: those of one with outputs are not listed while it is cached."""
+    """Calls count for their generator's weight, since those of one with outputs are not listed while it is cached."""
+    weights = Counter()
+    for task in document["tasks"]:
+        weights[re.sub(r"/\w+_(call|inner)\b.*|/return$", "", task["name"])] += task["metrics"].get("weight", 0)
     return {
-        task["name"]: ("succeeded", task["metrics"]) if task["status"] in SUCCEEDED else task["status"]
+        task["name"]: weights[task["name"]] if task["status"] in SUCCEEDED else task["status"]
         for task in document["tasks"]
-        if not re.search(r"/\w+_(call|inner)\b", task["name"])
+        if task["name"] in weights
     }
 
 
 def check_plan(plan, run):
-    planned = {task["name"]: task for task in plan["tasks"]}
-    pairs = [(planned[task["name"]], task) for task in run["tasks"] if task["name"] in planned]
+    actions = {task["name"]: task["action"] for task in plan["tasks"]}
+    outcome = {task["name"]: ACTIONS.get(task["status"], task["status"]) for task in run["tasks"]}
     assert all(task["reasons"] for task in run["tasks"] if task["status"] == "ran")
-    if not any(task["status"] == "failed" for task in run["tasks"]):
-        for forecast, task in pairs:
-            assert forecast["action"] in ("maybe", ACTIONS[task["status"]]), (forecast, task)
+    wrong = {(action, outcome.get(name)): name for name, action in actions.items() if outcome.get(name) != action}
+    wrong = {pair: name for pair, name in wrong.items() if pair[0] != "maybe"}
     # A plan cannot foresee that a failure sets a handler going, or blocks a task whose result is there.
-    elif not any(
-        (forecast["action"] == "skip" and task["status"] != "skipped")
-        or (forecast["action"] == "cached" and task["status"] in ("blocked", "skipped"))
-        for forecast, task in pairs
-    ):
-        assert not [task for forecast, task in pairs if forecast["action"] == "cached" and task["attempts"]]
+    if "failed" not in outcome.values():
+        assert not wrong
+    elif not any(action == "skip" or (action == "cached" and became != "run") for action, became in wrong):
+        assert ("cached", "run") not in wrong
 
 
 @pytest.mark.parametrize("seed", SEEDS)

@@ -120,7 +120,7 @@ def test_code_that_only_a_later_task_uses_is_not_cleared(project):
 def test_two_items_may_not_write_one_path(project):
     project.spec("""
         stages.list = { run = "echo [1, 2]", capture = "json" }
-        stages.a = { foreach = "${{ stages.list.value }}", run = "touch 0", outputs = ["${{ item // 9 }}"] }
+        stages.a = { foreach = "${{ stages.list.value }}", run = "touch 0", outputs = ["${{ str(item // 9) }}"] }
     """)
     assert "also an output of a[1]" in project.cli("run", status=1).stderr
 
