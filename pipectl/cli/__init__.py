@@ -44,8 +44,8 @@ def load_command(name: str) -> Callable[..., None]:
 def start_collecting(command: str) -> None:
     """Start-up is over, and what it has made is never garbage."""
     collector.freeze()
-    if COMMANDS.get(command) in ("run", "plan", "validate"):
-        # The engine makes few cycles, and looking for them took a quarter of a large run. An executor may make more.
+    if command not in ("serve", "watch"):
+        # There are few cycles, and looking for them took a quarter of a large run. An executor may make more.
         collector.set_threshold(2_000_000)
     collector.enable()
 

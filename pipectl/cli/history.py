@@ -47,6 +47,10 @@ def state_faults(setting: Setting) -> Iterator[None]:
 @contextmanager
 def reading(setting: Setting) -> Iterator[Database]:
     with state_faults(setting), closing(open_for_reading(setting.state_dir)) as database:
+        if database.damage:
+            from pipectl.views.plain import PlainView
+
+            PlainView(sys.stderr, quiet=False).note(database.damage, warning=True)
         yield database
 
 

@@ -92,7 +92,9 @@ def not_plain(value: Any, attempt: str) -> TaskError:
 
 def json_ready(value: Any, strict: bool = False) -> Any:
     """`strict` JSON has no NaN or infinity, so those become text."""
-    if value is None or isinstance(value, (str, int, float)):
+    if isinstance(value, str):
+        return str(value)
+    if value is None or isinstance(value, (int, float)):
         return str(value) if strict and isinstance(value, float) and value - value != 0 else value
     if isinstance(value, dict):
         return {to_text(key) if key is not None else key: json_ready(entry, strict) for key, entry in value.items()}
