@@ -10,7 +10,6 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from pipectl.core.events import CACHED, FAILED, Activity, Record
-from pipectl.lang.text import json_ready
 from pipectl.store.database import Database
 from pipectl.store.runs import Run, read_history, read_live
 from pipectl.store.task_logs import RunLogs
@@ -109,9 +108,7 @@ def task_entry(record: Record) -> dict[str, Any]:
 def run_facts(database: Database, run: Run) -> dict[str, Any]:
     """The run's summary; for one that has not ended, with how far it got."""
     live = read_live(database, run) if run.ended is None else {}
-    # A path that was stored as text comes back as a `pathlib.Path`.
-    shown = {key: json_ready(run.summary[key]) for key in ("params", "value", "values") if key in run.summary}
-    return {"expected": {}, "running": []} | run.summary | shown | live
+    return {"expected": {}, "running": []} | run.summary | live
 
 
 def run_seconds(run: Run, facts: Mapping[str, Any]) -> float:
