@@ -220,10 +220,15 @@ def test_an_idle_worker_that_was_killed_fails_no_task(project):
     project.write("steps.py", "import os\ndef first(): return os.getpid()\ndef last(): return 1")
     project.spec("""
         stages.first.call = "steps:first"
-        stages.kill.run = "kill -9 ${{ stages.first.value }}"
-        stages.last = { call = "steps:last", needs = ["kill"] }
+        stages.pause.run = "echo ${{ stages.first.value }} > worker; ./hold pause"
+        stages.last = { call = "steps:last", needs = ["pause"] }
     """)
-    assert project.ran() == {"first", "kill", "last"}
+    run = project.launch("run")
+    project.held("pause")
+    os.kill(worker := int(project.read("worker")), signal.SIGKILL)
+    project.until(lambda: not project.is_alive(worker))
+    project.release("pause")
+    project.finish(run)
 
 
 def test_a_module_that_dies_on_import_fails_each_task_once(project):

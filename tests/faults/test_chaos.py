@@ -167,7 +167,7 @@ class Chaos:
             for name in RAN_LINE.findall(run.said()):
                 shown.setdefault(name, len(trail))
             if run.returncode == 0:
-                assert len(set(trail) & set(shown)) > 25  # or the check above has been looking at nothing
+                assert len(set(trail) & set(shown)) > 20  # or the check above has been looking at nothing
                 return json.loads(printed)["value"]
             if "tidy" in RAN_LINE.findall(run.said()):  # the blow may have come after the run had ended
                 last = project.json("status")

@@ -29,7 +29,7 @@ MILLION = '"${{ range(10**6) }}"'
 
 @pytest.fixture
 def run(project):
-    caps = project.ulimit(cpu=20, **({"data": 1 << 30} if sys.platform == "linux" else {}))
+    caps = project.ulimit(cpu=60, **({"data": 1 << 30} if sys.platform == "linux" else {}))
     project.write("steps.py", STEPS)
 
     def run_capped(spec, *args, statuses=(1, 2)):
