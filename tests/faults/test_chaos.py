@@ -112,6 +112,7 @@ def prepare(project):
     project.spec(PIPELINE)
     project.write("steps.py", STEPS)
     project.write("inner.toml", INNER)
+    project.write("other.toml", 'stages.a.run = "true"')
     project.write("slowly", SLOWLY).chmod(0o755)
     return project
 
@@ -173,9 +174,16 @@ class Chaos:
                 last = project.json("status")
                 if last["status"] == "succeeded":
                     return last["value"]
-            if self.dice.random() < 0.5:  # otherwise the next sitting meets the last one's tasks
-                project.wait_until_quiet()
+            if self.dice.random() < 0.3:  # otherwise the next sitting meets the last one's tasks and files
+                self._check_wreck()
         raise AssertionError("the run never finished")
+
+    def _check_wreck(self):
+        """The tasks end by themselves, and a run of any spec takes their partial outputs away."""
+        self.project.wait_until_quiet()
+        self.project.cli("run", "other.toml")
+        for path, text in outputs_of(self.project).items():
+            assert text.startswith("mine") or text.rstrip().endswith("end") or path.name == "updated", path
 
     def _strike(self, run):
         """Gives the blow, or None if the run was over first."""
@@ -224,7 +232,7 @@ def test_any_history_of_kills_ends_like_a_clean_run(make_harness):
         project.wait_until_quiet()
         assert (value, outputs_of(project)) == expected[version]
         if project.state_files("aside"):  # killed after its last commit; the next run finishes the tidying
-            project.cli("run", "-t", "tidy", env=ENV)
+            project.cli("run", "other.toml")
         assert mine <= set(project.kept())
         assert not project.state_files("aside")
         assert not [path for path in project.state_files() if ENV["API_TOKEN"].encode() in path.read_bytes()]
