@@ -43,29 +43,40 @@ def main() -> int:
         parser.error("--repeat must be at least 1")
     count = 1000 if options.quick else 10_000
 
-    with tempfile.TemporaryDirectory() as folder, _cluster(Path(folder)) as (address, scheduler):
-        pairs = [
-            (_time_calls(folder, address, count, "pipectl"), _time_calls(folder, address, count, "python"))
-            for _ in range(options.repeat)
-        ]
-        ours, theirs = map(median, zip(*pairs, strict=True))
-        print(f"{count:,} cached calls and a gather on two workers of one thread, median of {options.repeat}:")
-        print(f"pipectl {ours:.2f} s, Client.map {theirs:.2f} s, {theirs / ours:.1f}x (target {REQUIRED_SPEED_UP}x)\n")
+    speed_up = _compare(count, options.repeat)
+    _show_costs(count)
+    return int(speed_up < REQUIRED_SPEED_UP)
 
-        print("| processor time for each | pipectl | link | scheduler |\n|---|---|---|---|")
+
+def _compare(count: int, repeat: int) -> float:
+    with tempfile.TemporaryDirectory() as folder, _cluster(Path(folder), threads=1) as (address, _):
+        pairs = [[_time_calls(folder, address, count, tool) for tool in ("pipectl", "python")] for _ in range(repeat)]
+    ours, theirs = map(median, zip(*pairs, strict=True))
+    print(f"{count:,} cached calls and a gather on two workers of one thread, median of {repeat}:")
+    print(f"pipectl {ours:.2f} s, Client.map {theirs:.2f} s, {theirs / ours:.1f}x (target {REQUIRED_SPEED_UP}x)\n")
+    return float(theirs / ours)
+
+
+def _show_costs(count: int) -> None:
+    """A small run's cost is taken from a larger one's, which leaves out starting and stopping."""
+    threads = 20
+    print("| processor time for each | pipectl | link | scheduler |\n|---|---|---|---|")
+    with tempfile.TemporaryDirectory() as folder, _cluster(Path(folder), threads) as (address, scheduler):
         for title, action, size in [
             ("tiny cached call", 'call = "steps:double"\ncache = true', 5 * count),
-            ("task sent alone", 'run = "sleep 0.07"', count // 20),
+            ("short task", 'run = "sleep 0.5"', count // 10),
+            ("task of over 5 s, which gives its thread back", 'run = "sleep 5.1"', max(count // 50, 2 * threads)),
         ]:
-            base, full = (_processor_seconds(folder, address, scheduler, action, tasks) for tasks in (2, size + 2))
+            base, full = (
+                _processor_seconds(folder, address, scheduler, action, 2 * threads + more) for more in (0, size)
+            )
             costs = [f"{(after - before) / size * 1000:.3f} ms" for before, after in zip(base, full, strict=True)]
             print(f"| {title} | {' | '.join(costs)} |")
-    return int(theirs / ours < REQUIRED_SPEED_UP)
 
 
 @contextmanager
-def _cluster(folder: Path) -> Iterator[tuple[str, int]]:
-    """Gives the scheduler's address and process ID."""
+def _cluster(folder: Path, threads: int) -> Iterator[tuple[str, int]]:
+    """Two workers. Gives the scheduler's address and process ID."""
     card = folder / "scheduler.json"
     with ExitStack() as stack:
 
@@ -77,7 +88,7 @@ def _cluster(folder: Path) -> Iterator[tuple[str, int]]:
 
         scheduler = start("scheduler", "--port", "0")
         for _ in range(2):
-            start("worker", "--nthreads", "1", "--no-nanny", "--local-directory", str(folder))
+            start("worker", "--nthreads", str(threads), "--no-nanny", "--local-directory", str(folder))
         with Client(scheduler_file=str(card)) as client:
             client.wait_for_workers(2, timeout=60)
         yield json.loads(card.read_text())["address"], scheduler
