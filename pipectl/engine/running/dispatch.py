@@ -101,6 +101,8 @@ class Dispatcher:
         commit(claim_all)
         for batch in batches:
             self._start(batch)
+        if len(batches) == 1 and batches[0].tasks:
+            self._flow.look_ahead(batches[0].tasks[0].node)
 
     def stop_unspared(self) -> None:
         flow = self._flow

@@ -111,6 +111,11 @@ class Flow:
             if not child.waiting:
                 self._admit(child)
 
+    def look_ahead(self, node: Node) -> None:
+        """While the node runs, work out what can be of the next in line, which shortens each link of a chain."""
+        if node.dependents and (following := node.dependents[0]).blueprint is None:
+            following.blueprint = Blueprint(following.scope, following.step)
+
     def began(self, node: Node) -> None:
         """A node with `wait = false` has started."""
         if node.early:
