@@ -234,3 +234,19 @@ def test_an_unfinished_output_that_looks_right_is_not_taken_for_a_result(project
     project.until(lambda: first.poll() is not None)
     project.release("one")
     assert json.loads(project.finish(second))["values"] == {"b": "one"}
+
+
+def test_a_result_that_another_run_made_meanwhile_is_reused(project):
+    project.spec("""
+        params.v = "one"
+        defaults.cache = true
+        stages.a.run = "./hold ${{ params.v }}"
+        stages.b = { run = "echo b >> trail", after = ["a"] }
+    """)
+    slow = project.launch("run")
+    project.held("one")
+    project.release("two")
+    project.cli("run", "-p", "v=two")
+    project.release("one")
+    project.finish(slow)
+    assert project.lines("trail") == ["b"]
