@@ -141,7 +141,7 @@ def random_pipeline(rng, size, name="pipeline", folder="", depth=0):
             stage.inner = random_pipeline(rng, 3 - depth, stage.name, folder or rng.choice(FOLDERS), depth + 1)
         else:
             stage.output = rng.choice([None, "file", "file", "folder"])
-            stage.cache = rng.choice([None, None, True, True, True, True, False])
+            stage.cache = rng.choice([None, None, False] + [True] * 7)
             stage.kinds = rng.choice([2, 1000, 1000])
             stage.flavoured = rng.random() < 0.3
         rewire(rng, stage, earlier)
@@ -152,15 +152,15 @@ def random_pipeline(rng, size, name="pipeline", folder="", depth=0):
 def rewire(rng, stage, earlier):
     """Choose what the stage takes and when it runs."""
     stage.seen = rng.sample(["params.size", "params.size // 2", "params.given", "env.COLOUR"], rng.randrange(3))
-    stage.inputs = rng.sample(DATA, rng.randrange(2))
+    stage.inputs = rng.sample(DATA, rng.choice([0, 1, 1]))
     stage.settings, stage.peeks, stage.handles = {}, [], None
     sources = rng.sample(earlier, min(len(earlier), rng.randrange(3)))
     for source in {other.name: other for other in [*sources, *filter(None, [stage.follows])]}.values():
         name, ways = source.name, ["value", "value", "derived", "metrics", "status", "after", "outputs"]
         if source.output or source.inner:
-            ways += ["outputs"] + ["glob", "glob"] * (not stage.follows)
+            ways += ["outputs"] + ["glob"] * (0 if stage.follows else 6 if source.loop else 1)
         if source.output == "file" and not source.loop:
-            ways += ["path", "needs", "needs"]
+            ways += ["path"] * 2 + ["needs"] * 4
         match rng.choice(ways):
             case "value":
                 stage.seen.append(f"stages.{name}.value")

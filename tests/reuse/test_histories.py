@@ -16,7 +16,7 @@ from .generated import FOLDERS, random_pipeline, rewire, source_files
 
 _FIRST, _, _LAST = os.environ.get("PIPECTL_TEST_HISTORIES", "").rpartition("-")
 SEEDS = range(int(_FIRST or 0), int(_LAST or 4))
-ROUNDS = 8 if _LAST else 4
+ROUNDS = 10 if _LAST else 7
 SUCCEEDED = ("ran", "cached")
 ACTIONS = {"ran": "run", "cached": "cached", "skipped": "skip"}
 
@@ -30,6 +30,7 @@ class History:
         self.size = self.remark = 1
         self.variables = {"OUTSIDE": str(self.outside.root), "COLOUR": "red", "FLAVOUR": "salt"}
         self.forced = []
+        self.deck = []  # of edits, so that a short history has each kind
         self.last_seen = {}  # by label: the digest of what the task saw when it was last done
         self.handwritten = []  # texts that somebody put into outputs
         for folder in FOLDERS:
@@ -66,12 +67,16 @@ class History:
             if not self.project.exists(name) or self.project.read(name) != text:
                 self.project.write(name, text)
 
+    def other_than(self, present, choices):
+        return self.rng.choice([choice for choice in choices if choice != present])
+
     def any_stage(self):
         self.expect_rerun(stage := self.rng.choice(list(self.stages.values())))
         return stage
 
     def any_data(self, pattern):
-        return self.rng.choice(sorted((self.project.root / self.rng.choice(FOLDERS) / "data").glob(pattern)))
+        folder = self.rng.choice(["", *(pipeline.folder for pipeline in self.pipeline.pipelines())])
+        return self.rng.choice(sorted((self.project.root / folder / "data").glob(pattern)))
 
     def any_output(self):
         if not (paths := sorted(self.project.root.glob("out/**/*.txt"))):
@@ -84,7 +89,7 @@ class History:
         """It keeps its size and its time."""
         path = self.any_data("**/*.txt")
         before = path.stat()
-        path.write_text(self.rng.choice(["aaaaaa\n", "bbbbbb\n", "cccccc\n"] * 2 + ["poison\n"]))
+        path.write_text(self.other_than(path.read_text(), ["aaaaaa\n", "bbbbbb\n", "cccccc\n"] * 3 + ["poison\n"]))
         os.utime(path, ns=(before.st_atime_ns, before.st_mtime_ns))
 
     def edit_folder(self):
@@ -97,10 +102,11 @@ class History:
         self.any_data("rows.csv").write_text("name,weight\n" + "".join(rows))
 
     def edit_parameter(self):
-        self.size = self.rng.randrange(1, 4)
+        self.size = self.other_than(self.size, [1, 2, 3])
 
     def edit_variable(self):
-        self.variables[self.rng.choice(["COLOUR", "FLAVOUR"])] = self.rng.choice(["red", "salt"])
+        name = self.rng.choice(["COLOUR", "FLAVOUR"])
+        self.variables[name] = self.other_than(self.variables[name], ["red", "salt"])
 
     def edit_code(self):
         self.any_stage().constant ^= 1
@@ -153,7 +159,10 @@ class History:
 
     def edit(self, count, without=()):
         names = [name for name in dir(self) if name.startswith("edit_") and name not in without]
-        for name in self.rng.choices(names + ["edit_input", "edit_code"] * 2, k=count):
+        for _ in range(count):
+            if not set(self.deck) & set(names):
+                self.deck += self.rng.sample([*names, "edit_input", "edit_input"], len(names) + 2)
+            self.deck.remove(name := next(name for name in self.deck if name in names))
             print(name)
             getattr(self, name)()
         self.write_sources()
@@ -242,14 +251,13 @@ def outcomes(document):
 
 
 def check_plan(plan, run):
-    actions = {task["name"]: task["action"] for task in plan["tasks"]}
     outcome = {task["name"]: ACTIONS.get(task["status"], task["status"]) for task in run["tasks"]}
     assert all(task["reasons"] for task in run["tasks"] if task["status"] == "ran")
-    wrong = {(action, outcome.get(name)): name for name, action in actions.items() if outcome.get(name) != action}
-    wrong = {pair: name for pair, name in wrong.items() if pair[0] != "maybe"}
+    verdicts = {(task["action"], outcome.get(task["name"])): task for task in plan["tasks"]}
+    wrong = {(action, became): task for (action, became), task in verdicts.items() if action not in (became, "maybe")}
     # A plan cannot foresee that a failure sets a handler going, or blocks a task whose result is there.
     if "failed" not in outcome.values():
-        assert not wrong
+        assert not wrong, str(wrong)
     elif not any(action == "skip" or (action == "cached" and became != "run") for action, became in wrong):
         assert ("cached", "run") not in wrong
 
@@ -259,4 +267,4 @@ def test_an_incremental_run_ends_as_a_clean_run_does(make_project, seed):
     history = History(seed, make_project)
     for number in range(ROUNDS):
         print("round", number)
-        history.play_round(edits=history.rng.randint(1, 4) if number else 0)
+        history.play_round(edits=history.rng.randint(2, 4) if number else 0)

@@ -202,3 +202,13 @@ def test_a_plan_does_not_promise_a_run_where_an_earlier_result_may_fit(project):
     project.cli("run", "--n=2")
     assert [task["action"] for task in project.json("plan")["tasks"]] == ["run", "maybe"]
     assert project.ran() == {"a"}
+
+
+def test_a_plan_does_not_judge_an_expression_of_inputs_that_are_not_known_yet(project):
+    project.spec("""
+        stages.a = { run = "touch out/a", outputs = ["out/a"] }
+        stages.b = { foreach = [1], run = "echo ${{ inputs + [item] }}", inputs = ["out/*"], cache = true }
+    """)
+    project.cli("run")
+    assert [task["action"] for task in project.json("plan")["tasks"]] == ["run", "maybe"]
+    assert project.ran() == {"a"}
