@@ -270,3 +270,12 @@ def test_an_unstored_value_is_made_again_after_a_failure_and_on_resume(with_clie
 def test_only_a_call_can_take_an_unstored_value(with_client):
     with_client.spec(with_client.read("pipeline.toml") + 'stages.show.run = "echo ${{ stages.client.value }}"')
     assert "store = false" in with_client.cli("run", status=2).stderr
+
+
+def test_unstored_text_that_a_generator_hands_on_is_not_saved(project):
+    project.spec('stages.token = { call = "steps:token", store = false }\nstages.a.call = "steps:a"')
+    project.write(
+        "steps.py", "import pipectl\ndef token(): return 'xy' * 9\ndef a(token): yield pipectl.call(len, token)"
+    )
+    assert project.value("a") == 18
+    assert not [path for path in project.root.rglob("*") if path.is_file() and b"xy" * 9 in path.read_bytes()]

@@ -257,3 +257,35 @@ def test_code_that_a_stage_writes_reaches_a_worker_that_has_loaded_the_old_code(
     assert project.value("use") == "old"
     project.edit("pipeline.toml", '["made.py"] }', '["made.py"], after = ["early"] }\nstages.early.call = "steps:word"')
     assert project.value("use", "--word=new", "-j1") == "new"
+
+
+def test_an_output_that_is_returned_as_the_value_counts_by_content(project):
+    project.spec("""
+        stages.copy = { call = "steps:copy", inputs = { source = "in" }, outputs = { target = "out" } }
+        stages.show = { call = "steps:show", cache = true }
+    """)
+    project.write(
+        "steps.py",
+        """
+        def copy(source, target):
+            target.write_text(source.read_text())
+            return target
+        def show(copy): return copy.read_text()
+        """,
+    )
+    for word in ("old", "new"):
+        project.write("in", word)
+        assert project.value("show") == word
+
+
+def test_a_path_that_an_expression_derives_from_another_counts(project):
+    project.spec("""
+        params.folder = { type = "path", default = "data" }
+        defaults = { cache = true, capture = "text" }
+        stages.joined = { run = "cat ${{ params.folder / 'x.b' }}", inputs = ["data/x.a"] }
+        stages.beside = { foreach = "${{ glob('data/*.a') }}", run = "cat ${{ item.with_suffix('.b') }}" }
+    """)
+    project.write("data/x.a", "")
+    for word in ("old", "new"):
+        project.write("data/x.b", word)
+        assert project.json("run", "--print=joined", "--print=beside")["values"] == {"joined": word, "beside": [word]}

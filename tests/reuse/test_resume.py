@@ -180,3 +180,21 @@ def test_it_works_after_the_project_has_moved(two_steps):
     two_steps.cli("run", status=1)
     two_steps.root = two_steps.root.rename(two_steps.root.with_name("moved"))
     assert resumed(two_steps) == {"second"}
+
+
+def test_finished_calls_stay_finished_when_the_bad_one_before_them_is_dropped(project):
+    project.spec('stages.a.call = "steps:a"')
+    project.write(
+        "steps.py",
+        """
+        from pipectl import call
+        def send(address):
+            assert address
+            print(address, file=open("sent", "a"), flush=True)
+        def a(): yield [call(send, address) for address in ("", "x", "y", "y")]
+        """,
+    )
+    project.cli("run", status=1)
+    project.edit("steps.py", '"", ', "")
+    project.cli("resume")
+    assert sorted(project.read("sent").split()) == ["x", "y", "y"]

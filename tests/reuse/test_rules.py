@@ -212,3 +212,12 @@ def test_a_plan_does_not_judge_an_expression_of_inputs_that_are_not_known_yet(pr
     project.cli("run")
     assert [task["action"] for task in project.json("plan")["tasks"]] == ["run", "maybe"]
     assert project.ran() == {"a"}
+
+
+def test_a_stage_that_is_set_still_has_its_outputs(project):
+    project.spec("""
+        stages.a = { run = "echo 1 | tee out", outputs = ["out"], capture = "json" }
+        stages.b = { run = "echo ${{ stages.a.value }}; cat ${{ stages.a.outputs }}", capture = "lines" }
+    """)
+    project.cli("run")
+    assert project.value("b", "--set", "a=2") == ["2", "1"]
