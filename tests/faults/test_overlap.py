@@ -240,7 +240,7 @@ def test_a_result_that_another_run_made_meanwhile_is_reused(project):
     project.spec("""
         params.v = "one"
         defaults.cache = true
-        stages.a.run = "./hold ${{ params.v }}"
+        stages.a = { run = "./hold ${{ params.v }}; touch ${{ outputs }}", outputs = ["${{ params.v }}.out"] }
         stages.b = { run = "echo b >> trail", after = ["a"] }
     """)
     slow = project.launch("run")
