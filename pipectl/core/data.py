@@ -91,6 +91,10 @@ def move_paths(value: Any, old: str, new: str, project: str) -> Any:
     return value
 
 
+def absolute_paths(value: Any, folder: str) -> Any:
+    return move_paths(value, folder, "/", "nowhere")
+
+
 def safe_path(path: str) -> FilePath:
     """`path` spelled so that no program takes it for an option."""
     return FilePath(f"./{path}" if path[:1] == "-" else path)

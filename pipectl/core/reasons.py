@@ -12,6 +12,7 @@ UNKNOWN = "#?"  # in a plan: the fingerprint of a result that is not there yet
 INPUT = "input "
 SCRIPT = "script "
 INPUT_LIST = "the list of inputs"
+OUTPUT_LIST = "the list of outputs"
 _MOST_REASONS = 10
 
 

@@ -31,6 +31,7 @@ class Context:
         self.run_number = self.task_count = 0
         self.previewing = False  # nothing runs
         self.earlier: Mapping[str, Record] | None = None  # in a resumed run, what happened before
+        self.leaves_out_work = False  # it is resumed for only some of its targets
         self.was_forced_alike = False  # so what it has finished need not be forced again
         self.project = setting.project
         self.environ = setting.environ
@@ -53,7 +54,8 @@ class Context:
         self.unknown_paths: list[tuple[str, str]] = []
         self.unopened: list[tuple[str, str]] = []
         self.layers: dict[object, Any] = {}  # of code, by CodeDigest and the variables that the task sets itself
-        self.version = self.first_version = 0  # of the state, which moves when another process writes to it
+        self.version = 0  # of the state, which moves when another run writes to it
+        self.is_contended = False  # another run has been at work
         self.failures: list[dict[str, Any]] = []  # for `run.failures`
         self.status: Callable[[], str] = lambda: "succeeded"  # for `run.status`
         self.other_writer: Callable[[list[str]], int | None] = lambda patterns: None  # the run that is writing them
@@ -65,7 +67,6 @@ class Context:
         self.run_id, self.run_number, self.earlier = run_id, number, earlier
         self.scratch = os.path.join(self.setting.state_dir, "scratch", run_id)
         self.shelf = Shelf(self.shelf.folder, self.scratch, self.secrets.encoded)
-        self.version = self.first_version = self.database.outside_changes()
 
     @cached_property
     def _code(self) -> "CodeIndex":

@@ -59,6 +59,7 @@ class Node:
     twin: "Node | None" = None
     call: "Call | None" = None
     generator: "Node | None" = None  # of a call: the stage or item that it comes from in the end
+    filing = ""  # of a call that is not cached: what tells its checkpoint from those of the others
     depth = 0  # of generators
 
     value: Value = NONE
@@ -143,7 +144,7 @@ class Group:
         self.active = self.unfinished = 0
         self.scope: Scope | None = None  # for a pipeline
         self.task: Any = None  # for a generator: its own task, and how that ended
-        self.fetched: set[int] = set()  # the runs of children whose checkpoints have been looked up
+        self.fetched: dict[int, int] = {}  # the state's version when a run of children had checkpoints looked up
         # What holds for everything inside.
         self.anew: str | None = owner.anew if owner else None  # why nothing is reused
         self.loose: bool = bool(above and above.loose)  # `wait = false`

@@ -11,11 +11,12 @@ from pipectl.engine.node import Scope
 from pipectl.engine.setting import Checked
 from pipectl.engine.tasks.names import Unknown
 from pipectl.engine.tasks.task import Task
-from pipectl.engine.values import NOT_MADE, Shared, Value
+from pipectl.engine.values import Shared, Value
 from pipectl.engine.walk.decide import Decider
 from pipectl.engine.walk.flow import Flow
 from pipectl.engine.walk.journal import Journal
 from pipectl.engine.walk.opening import no_such_item
+from pipectl.engine.walk.reuse import unmade_value
 from pipectl.store.checkpoints import NOT_OURS, how_made, record_made
 from pipectl.store.claims import Claims
 from pipectl.workspace.paths import ancestors
@@ -38,9 +39,11 @@ class Planner(_Preview):
         context, node, blueprint = self.context, task.node, task.blueprint
         if task.outputs:
             self.ownership.check(task)
-        reasons = task.reasons or [
-            f"output {path} is missing" for path in task.outputs if not os.path.lexists(context.project.full(path))
-        ]
+        missing = [path for path in task.outputs if not os.path.lexists(context.project.full(path))]
+        reasons = task.reasons or [f"output {path} is missing" for path in missing]
+        # Once all of its recipe is known, a result from before the latest may fit.
+        may_fit = task.waits_for and task.reusable and not missing and self.is_unforced(task)
+        doubtful = node.doubtful or (may_fit and len(context.checkpoints.all_of(task.filed_as)) > 1)
         for path in task.outputs:
             context.unknown_files[path] = node.name
             context.unknown_files |= {f"{folder}/": node.name for folder in (".", *ancestors(path))}
@@ -53,7 +56,7 @@ class Planner(_Preview):
         node.unknown = True
         blueprint.loose |= not task.settings.wait
         task.names.clear()
-        if reasons and not node.doubtful:
+        if reasons and not doubtful:
             if node.step.stage.command and not (task.outputs or task.settings.capture):
                 node.nonce = f"#{os.urandom(8).hex()}"  # it is sure to give a new result
             self.flow.finish(node, RAN, reasons)
@@ -88,8 +91,7 @@ class Acceptor(_Preview):
             refusal = "it has no outputs to accept"
         else:
             value, _, metrics, expansion, nonce, _ = previous or (None, (), None, None, None, None)
-            if not previous and (task.settings.capture or not node.step.stage.command):
-                value = f"#{task.identity.hex()}", NOT_MADE, (), False
+            value = value if previous else unmade_value(task, f"#{task.identity.hex()}")
             product = value, tuple(filter(None, digests)), metrics, expansion, nonce, task.secret
             self.reuse.save(task, product)
             for path, digest in zip(task.outputs, digests, strict=True):

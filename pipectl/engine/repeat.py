@@ -20,7 +20,7 @@ def stored_request(setting: Setting, checked: Checked, secrets: Secrets) -> dict
     return request._asdict() | {
         "params": {
             name: value
-            for name, value in checked.params.items()
+            for name, value in setting.project.portable(checked.params, setting.spec.root).items()
             if not declared[name].secret and not secrets.found_in(spell(value))
         },
         "replaced": {name: value for name, value in request.replaced.items() if not secrets.found_in(spell(value))},
@@ -35,6 +35,26 @@ def stored_request(setting: Setting, checked: Checked, secrets: Secrets) -> dict
 
 def has_same_params(run: Run, stored: dict[str, Any]) -> bool:
     return repr(run.request["params"]) == repr(unpack(pack(stored["params"])))
+
+
+def joined_request(run: Run, stored: dict[str, Any]) -> dict[str, Any]:
+    """For `run --resume`, which may name other targets: a later `resume` continues with those of both."""
+    asked = [[*request["targets"], *request["printed"]] for request in (run.request, stored)]
+    if not all(asked):
+        return stored | {"targets": [], "printed": []}
+    return stored | {
+        "targets": list(dict.fromkeys([*run.request["targets"], *run.request["printed"], *stored["targets"]]))
+    }
+
+
+def leaves_out_work(run: Run, setting: Setting, checked: Checked) -> bool:
+    """Whether a run that is resumed with other targets stays unfinished, however those end."""
+    request, selection = setting.request, checked.selection
+    before = [*run.request["targets"], *run.request["printed"]]
+    if selection.whole or (before and set(before) <= {*request.targets, *request.printed}):
+        return False
+    stages = {name for name in run.summary.get("edges", ()) if name in setting.spec.stages}
+    return bool(selection.only) or not stages <= selection.steps.keys()
 
 
 def forces_alike(run: Run, request: Request) -> bool:
@@ -59,7 +79,7 @@ def repeated_setting(spec: Spec, run: Run, given: Request, state_dir: str) -> Se
     setting = Setting(spec, request)
     kept = {name: value for name, value in stored["params"].items() if name in setting.spec.params}
     if repeated := [name for name in (name.replace("-", "_") for name in given.params) if name in kept]:
-        now = unpack(pack(setting.bind()))
+        now = unpack(pack(setting.project.portable(setting.bind(), spec.root)))
         if changed := [name for name in repeated if repr(now[name]) != repr(kept[name])]:
             message = f"run {run.id} had another value for `{changed[0]}`, and a resumed run keeps its parameters"
             raise ProblemError(Problem(message, "leave it out, or start afresh with `pipectl run`"))

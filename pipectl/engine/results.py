@@ -1,5 +1,6 @@
 """The values of a finished run: as data to show, and as Python objects."""
 
+import os
 import pickle
 from collections.abc import Callable
 from threading import RLock
@@ -92,9 +93,12 @@ class _Showing:
     def __init__(self, context: Context, value: Value, maker: Node | None) -> None:
         stage = maker.step.stage if maker else None
         root, python = (stage.root, stage.settings.python) if stage else (context.project.root, None)
-        self.kind = WorkerKind(
-            root, f"{root}/{python}" if python and "/" in python[1:] and python[0] != "/" else python
-        )
+        if python and "/" in python:
+            python = os.path.join(root, os.path.expanduser(python))
+        written = stage.env.get("PYTHONPATH") if stage else None
+        listed = str(written.raw) if written else maker.scope.env.get("PYTHONPATH", "") if maker else ""
+        folders = ":".join(os.path.join(root, entry) for entry in listed.split(":") if entry)
+        self.kind = WorkerKind(root, python, (("PYTHONPATH", folders),) if folders else ())
         arguments = pickle.dumps({"value": value}, PICKLE_PROTOCOL)
         self.jobs: list[Any] = [(("pipectl.worker.showing", "to_plain"), root, (arguments,))]
         self._outcome: Outcome | None = None

@@ -9,7 +9,14 @@ from contextlib import closing
 from pipectl.core.events import Listener
 from pipectl.core.problem import Problem, ProblemError
 from pipectl.engine.context import Context
-from pipectl.engine.repeat import forces_alike, has_same_params, repeated_setting, stored_request
+from pipectl.engine.repeat import (
+    forces_alike,
+    has_same_params,
+    joined_request,
+    leaves_out_work,
+    repeated_setting,
+    stored_request,
+)
 from pipectl.engine.request import Control, Request, RunResult
 from pipectl.engine.results import shown_params
 from pipectl.engine.running.recovery import recover
@@ -73,13 +80,15 @@ def _carry_out(
         sitting = None
         try:
             with closing(open_for_writing(setting.state_dir, _warning(listener))) as database:
+                setting.mark_state_as_own()
                 if not _await_crashed_runs(database, listener, control):
                     return _ended_early(setting, None, None, control.signals[0])
                 context = Context(setting, checked, database, listener)
                 request = stored_request(setting, checked, context.secrets)
                 if earlier is None and (latest := _unfinished(database, setting.key)):
                     if may_resume and has_same_params(latest, request):
-                        earlier = latest
+                        earlier, request = latest, joined_request(latest, request)
+                        context.leaves_out_work = leaves_out_work(latest, setting, checked)
                     else:
                         listener.note(_reminder(setting, latest))
                 live = LiveRun(database, earlier.id if earlier else setting.request.run_id or new_run_id())
@@ -116,6 +125,7 @@ def _preview(setting: Setting, listener: Listener, accepting: bool) -> RunResult
             if database.damage:
                 listener.note(database.damage, True)
             if accepting:
+                setting.mark_state_as_own()
                 _await_crashed_runs(database, listener, Control())
             context = Context(setting, checked, database, listener)
             journal = walk(Acceptor if accepting else Planner, context, checked, listener)[0].journal

@@ -19,6 +19,7 @@ from pipectl.spec.model import Spec
 from pipectl.spec.params import bind_params
 from pipectl.store.checkpoints import how_made
 from pipectl.store.database import open_for_reading, storable
+from pipectl.store.sharing import mark_as_own, own_part
 from pipectl.workspace.paths import Project
 
 
@@ -45,7 +46,8 @@ class Setting:
         except ProblemError as error:
             raise ProblemError(*self.spec.problems, *error.problems) from None
         folder = request.state_dir or self.environ.get("PIPECTL_STATE_DIR") or self.config.state_dir
-        self.state_dir = os.path.abspath(os.path.expanduser(folder or os.path.join(spec.root, ".pipectl")))
+        named = os.path.realpath(os.path.expanduser(folder)) if folder else None
+        self.state_dir = own_part(named, spec.root) if named else os.path.join(spec.root, ".pipectl")
         self.project = Project(spec.root, self.state_dir)
         self.wiring = Wiring(self.finder, self.config, self.environ, spec.root, self.state_dir, self.today, self.made)
 
@@ -57,6 +59,9 @@ class Setting:
     @property
     def executor(self) -> str:
         return self.request.executor or self.config.executor or "local"
+
+    def mark_state_as_own(self) -> None:
+        mark_as_own(self.state_dir, self.spec.root)
 
     def bind(self) -> dict[str, Any]:
         given, environ = self.request.params, self.environ

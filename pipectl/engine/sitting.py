@@ -86,7 +86,10 @@ class Sitting:
         if summary["stage_seconds"]:
             seconds = earlier_seconds(context) | summary["stage_seconds"]
             context.database.cache[f"seconds {context.setting.key}"] = pack(seconds)
-        self._live.end(status, summary | {"has_value": None in kept, "value": kept.pop(None, None), "values": kept})
+        stored_status = "failed" if status == "succeeded" and context.leaves_out_work else status
+        self._live.end(
+            stored_status, summary | {"has_value": None in kept, "value": kept.pop(None, None), "values": kept}
+        )
         return RunResult(
             run=context.run_id,
             pipeline=scope.spec.name,

@@ -66,12 +66,12 @@ class Value(Opaque):
 class Stored(Value):
     """What a task gave. One that holds a secret has its `data` for this run only."""
 
-    __slots__ = ("data", "maker", "secret")
+    __slots__ = ("data", "files", "maker", "secret")
 
     def __init__(self, saved: "Saved", maker: Any = None) -> None:
         self.digest, self.data, self.classes, self.secret = saved
         self.maker = maker
-        self.private = ""
+        self.private, self.files = "", ()
         if self.secret:
             self.digest, _, self.private = self.digest.partition(PRIVATE)
 
@@ -81,7 +81,7 @@ class Stored(Value):
     def check(self) -> None:
         """Raises Lost if it is known not to be there."""
         if self.data == NOT_MADE:
-            raise Lost(self, "it was accepted without being made")
+            raise Lost(self, "its outputs were taken as they were found, and it has not run")
         if self.secret and self.data is None:
             raise Lost(self, "it held a secret, so it was not stored")
 

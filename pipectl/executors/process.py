@@ -97,7 +97,7 @@ class WorkerProcess:
         if kind.root is None:
             self._process, self._requests = _launch(_BARE_PYTHON, "commands", **output)
         else:
-            python = (kind.python or sys.executable,)
+            python = (kind.python or sys.executable, "-u")  # or what C code prints would come out in a later task's log
             variables = {**os.environ, **dict(kind.variables)} if kind.variables else None
             self._process, self._requests = _launch(python, "calls", kind.root, env=variables, **output)
         assert self._process.stdout
@@ -229,8 +229,10 @@ class WorkerProcess:
             self._unfinished -= 1
             batch.finished(reply[1])
         elif kind == protocol.BEGAN:
-            self._lease_ends = reply[1]
+            self._lease_ends = time.monotonic() + LEASE_SECONDS  # no sooner than by the worker's own clock
             batch.began()
+        elif kind == protocol.TAINTED:
+            self._site.reactor.post(lambda: self.stop(reply[1]))
         elif kind == protocol.ENDED:
             self._imported.update(reply[1])
             if reply[2]:

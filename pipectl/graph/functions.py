@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Callable, Collection, Iterator
+from contextlib import suppress
 
 from pipectl.code.functions import Finder, Function
 from pipectl.core.patterns import escape
@@ -23,6 +24,9 @@ def find_function(draft: Draft, finder: Finder, index: OutputIndex, made: Callab
     try:
         function = finder.function(draft.stage.root, target, foreign=foreign)
     except TaskError:
+        for folder in _own_path(draft):
+            with suppress(TaskError):
+                return finder.function(folder, target)
         for file in _module_files(draft.stage.root, target):
             if _is_generated(draft, file, index, made):
                 return None
@@ -41,6 +45,13 @@ def bind_arguments(draft: Draft, function: Function, spec: Spec, params: Collect
         elif kind == "param":
             draft.params |= {name}
     return [draft.problem(*fault) for fault in faults]
+
+
+def _own_path(draft: Draft) -> list[str]:
+    """The folders that the stage's PYTHONPATH names in plain text."""
+    template = draft.stage.env.get("PYTHONPATH")
+    entries = str(template.raw).split(":") if template else ()
+    return [os.path.normpath(os.path.join(draft.stage.root, entry)) for entry in entries if "${{" not in entry]
 
 
 def _is_generated(draft: Draft, file: str, index: OutputIndex, made: Callable[[str], bool]) -> bool:

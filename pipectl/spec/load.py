@@ -24,6 +24,7 @@ MAX_EDGES = 1_000_000
 def load_spec(path: str, finder: Finder, with_modules: Sequence[str] = ()) -> Spec:
     """Raises ProblemError only if the file cannot be read at all. Other problems are in the result."""
     file = os.path.abspath(os.path.join(path, DEFAULT_NAME) if os.path.isdir(path) else path)
+    file = os.path.join(os.path.realpath(os.path.dirname(file)), os.path.basename(file))  # `..` starts from there
     try:
         content, top = read_document(file)
     except OSError as error:

@@ -47,6 +47,14 @@ class Checkpoints:
         row = self._database.query(statement, (self._spec, task, key)).fetchone()
         return ((key, row[0], row[1]), row[2]) if row else None
 
+    def all_of(self, task: str) -> list[tuple[bytes, bytes]]:
+        """The packed product and recipe of each of the task's checkpoints, latest first."""
+        rows: list[tuple[bytes, bytes]] = []
+        for table in ("checkpoints", "earlier_checkpoints"):
+            statement = f"SELECT product, recipe FROM {table} WHERE spec = ? AND task = ? ORDER BY run DESC"
+            rows += self._database.query(statement, (self._spec, task))
+        return rows
+
     def latest_recipe(self, task: str) -> Parts:
         statement = "SELECT recipe FROM checkpoints WHERE spec = ? AND task = ?"
         row = self._database.query(statement, (self._spec, task)).fetchone()

@@ -132,7 +132,7 @@ class LiveRun:
                 """INSERT INTO runs VALUES (NULL, ?, ?, ?, ?, 'running', 1, ?, NULL, ?, ?, NULL)
                 ON CONFLICT (id) DO UPDATE
                 SET status = 'running', sitting = sitting + 1, ended = NULL, live = NULL, root = excluded.root,
-                    summary = excluded.summary""",
+                    request = excluded.request, summary = excluded.summary""",
                 (self.id, spec, storable(pipeline), relative_root, time.time(), pack(request), pack(summary)),
             )
             self.number, self.sitting = database.query(

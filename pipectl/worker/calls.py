@@ -11,13 +11,14 @@ import pathlib
 import pickle
 import signal
 import sys
+import threading
 import time
 import traceback
 from contextlib import suppress
 from functools import partial
 from types import AsyncGeneratorType, CoroutineType, GeneratorType
 
-from pipectl.worker.generators import expand
+from pipectl.worker.generators import Future, expand
 from pipectl.worker.imports import ProjectImports
 from pipectl.worker.protocol import ABORT, ERROR, LOST, MAKING
 from pipectl.worker.shared import SharedValues
@@ -48,11 +49,13 @@ class CallRunner:
         self._shared = SharedValues.current = SharedValues(self._invoke, self._wait)
         self._functions: dict[tuple[str, str], Any] = {}
         self._loop: Any = None
+        self._folder = ""
         self._mirror = setup["mirror"]
         sys.modules.setdefault("pathlib._local", pathlib)  # where pickles from Python 3.13 look for Path
         self._log = os.dup(1)
         _send_output_to_log()
         signal.signal(signal.SIGTERM, _terminate)
+        os.register_at_fork(after_in_child=lambda: signal.signal(signal.SIGTERM, signal.SIG_DFL))
         self._imports = ProjectImports(root)
 
     def run(self, job: CallJob) -> Outcome:
@@ -82,6 +85,14 @@ class CallRunner:
             _send_output_to_log()
         return time.perf_counter() - started, saved, Current.metrics, failure, expansion
 
+    def has_left_work_running(self) -> bool:
+        try:
+            while os.waitpid(-1, os.WNOHANG)[0]:
+                pass
+        except ChildProcessError:
+            return threading.active_count() > 1
+        return True
+
     def imported(self) -> dict[str, Any]:
         self._mend_output()
         loaded, self._imports.loaded = self._imports.loaded, {}
@@ -101,6 +112,8 @@ class CallRunner:
 
     def _invoke(self, job: CallJob) -> object:
         target, folder, pickles = job
+        if folder != self._folder:
+            os.environ["PWD"] = self._folder = folder
         if self._mirror:
             os.makedirs(folder := self._mirror + folder, exist_ok=True)
         if target is None:
@@ -116,7 +129,24 @@ class CallRunner:
             if "" in kwargs:  # the names of positional-only arguments
                 args = [kwargs.pop(name) for name in kwargs.pop("")]
         value = function(*args, **kwargs)
-        return self._wait(value) if type(value) is CoroutineType else value
+        return self._finish(value) if type(value) is CoroutineType else value
+
+    def _finish(self, coroutine: Any) -> Any:
+        """As `asyncio.run` does, it cancels what the coroutine leaves behind, unless a shared client may own that."""
+        import asyncio
+
+        before = asyncio.all_tasks(self._loop) if self._loop else set()
+        succeeded = False
+        try:
+            value = self._wait(coroutine)
+            succeeded = True
+            return value
+        finally:
+            left = set() if succeeded and self._shared.used else asyncio.all_tasks(self._loop) - before
+            for task in left:
+                task.cancel()
+            if left:
+                self._wait(asyncio.gather(*left, return_exceptions=True))
 
     def _load_generated_call(self, digest: str, data: bytes | None, taken: list[Any]) -> Any:
         def resolve(reference: tuple[str, Any, Any]) -> object:
@@ -144,6 +174,8 @@ class CallRunner:
             return expand(value, self._shared.refer)
         if type(value) is AsyncGeneratorType:
             return expand(self._drive(value), self._shared.refer)
+        if type(value) is Future:
+            raise UnsavedValue("it returned a `call(...)`; write `yield call(...)`, which makes it a generator")
         try:
             return self._shelf.save(value), None
         except OSError as error:

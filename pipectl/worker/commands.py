@@ -59,6 +59,9 @@ class CommandRunner:
             failure = failure or (ERROR, str(error), "")
         return time.perf_counter() - started, value, metrics, failure, None
 
+    def has_left_work_running(self) -> bool:
+        return False  # its process group has been ended
+
     def imported(self) -> dict[str, Any]:
         return {}
 

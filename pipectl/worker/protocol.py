@@ -42,11 +42,12 @@ if TYPE_CHECKING:
 PICKLE_PROTOCOL = 5
 
 # The first member of a reply.
-BEGAN = 0  # the time after which no further job of the batch starts; not sent where it goes without saying
+BEGAN = 0  # the lease of the batch has begun; not sent where that goes without saying
 FINISHED = 1  # an Outcome
 PROGRESS = 2  # done, total
 ENDED = 3  # project files imported since the last such reply, with their stamps; the last job's Outcome, if it ran
 CLOSED = 4  # a Failure, if leaving the shared values failed
+TAINTED = 5  # the Failure of a job that has left threads or processes running, which could still write
 
 # Kinds of failure.
 ERROR = "error"

@@ -5,9 +5,9 @@ from __future__ import annotations
 import os
 import pickle
 import sys
-import time
+from time import monotonic  # bound now, in case a task patches the clock
 
-from pipectl.worker.protocol import BEGAN, CLOSED, ENDED, FINISHED, PROGRESS, send_reply
+from pipectl.worker.protocol import BEGAN, CLOSED, ENDED, FINISHED, PROGRESS, TAINTED, send_reply
 from pipectl.worker.task import Current
 
 TYPE_CHECKING = False
@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 
     class Runner(Protocol):
         def run(self, job: Any) -> Outcome: ...
+        def has_left_work_running(self) -> bool: ...
         def imported(self) -> dict[str, Any]: ...
         def close(self) -> Failure | None: ...
 
@@ -37,19 +38,23 @@ def serve(descriptor: int, make_runner: Callable[[Setup], Runner]) -> None:
     try:
         while requests.peek(1):
             lease, stop_at_failure, jobs = pickle.load(requests)
-            deadline = time.monotonic() + lease
+            deadline = monotonic() + lease
             if lease:
-                send_reply(replies, marker, (BEGAN, deadline))
+                send_reply(replies, marker, (BEGAN,))
             for left, job in enumerate(jobs, 1 - len(jobs)):
                 outcome = runner.run(job)
                 if os.getpid() != own_id:  # the task forked, and its child came back here
                     os._exit(0)
+                if outcome[3] and runner.has_left_work_running():
+                    send_reply(replies, marker, (TAINTED, outcome[3]))
+                    requests.peek(1)  # until pipectl ends this session
+                    return
                 if not left:
                     break
                 send_reply(replies, marker, (FINISHED, outcome))
                 # The clock is read after the reply is written. So once the deadline has passed, pipectl knows
                 # from the replies alone which jobs will never start, and can give them to another worker.
-                if time.monotonic() >= deadline or (stop_at_failure and outcome[3]):
+                if monotonic() >= deadline or (stop_at_failure and outcome[3]):
                     break
             send_reply(replies, marker, (ENDED, runner.imported(), None if left else outcome))
     except (BrokenPipeError, EOFError, pickle.UnpicklingError):

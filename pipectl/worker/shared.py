@@ -37,8 +37,9 @@ class SharedValues:
                 raise
             finally:
                 self._making.pop()
-            # Each of these may be one object with others of its value.
-            if not (isinstance(value, (type(None), bool, int, str, bytes)) or (type(value) is tuple and not value)):
+            # A number or a short text may be one object with others of its value.
+            is_short = isinstance(value, (str, bytes)) and len(value) < 4
+            if not (is_short or isinstance(value, (type(None), int)) or (type(value) is tuple and not value)):
                 self._references[id(value)] = ("shared", key, job)
                 exits.callback(self._references.pop, id(value), None)
         return self._made[key][0]

@@ -13,7 +13,7 @@ if TYPE_CHECKING:
 
 
 def to_plain(value: Any) -> Any:
-    if value is None or type(value) in (bool, int, float, str, datetime.date, datetime.datetime, datetime.timedelta):
+    if value is None or type(value) in (bool, int, float, str, datetime.timedelta):
         return value
     if isinstance(value, enum.Enum):
         return to_plain(value.value)

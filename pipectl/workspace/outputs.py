@@ -133,11 +133,12 @@ def remove_tree(folder: str) -> None:
         rmtree(folder)
 
 
-def remove_stale_bytecode(source: str) -> None:
+def remove_stale_bytecode(*sources: str) -> None:
     """Python trusts a .pyc after an edit that keeps the source's size and falls within the same second."""
-    folder, name = os.path.split(source)
-    with suppress(OSError), os.scandir(os.path.join(folder, "__pycache__")) as entries:
-        edited = os.stat(source).st_ctime_ns
-        for entry in entries:
-            if entry.name.startswith(name.removesuffix("py")) and entry.stat().st_mtime_ns <= edited:
-                os.unlink(entry.path)
+    wanted = set(sources)
+    for folder in {os.path.dirname(source) for source in sources}:
+        with suppress(OSError), os.scandir(os.path.join(folder, "__pycache__")) as entries:
+            for entry in entries:
+                source = os.path.join(folder, f"{entry.name.partition('.')[0]}.py")
+                if source in wanted and entry.stat().st_mtime_ns <= os.stat(source).st_ctime_ns:
+                    os.unlink(entry.path)

@@ -1,7 +1,10 @@
 """The one spelling of a path that the state uses: relative to the project, so that the project can move."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from pipectl.core.data import move_paths
 
 
 class Project:
@@ -12,6 +15,10 @@ class Project:
 
     def canonical(self, folder: str, path: str) -> str:
         """The spelling of `path`, which is relative to the absolute `folder`."""
+        if "/../" in path and (head := path.rpartition("/../")[0]).strip("./"):
+            # The kernel follows a link before it goes up.
+            above = os.path.realpath(os.path.join(folder, head, os.pardir))
+            return self.canonical(above, path.rpartition("/../")[2] or ".")
         if folder == self.root and path[:1] not in "/.":
             if "/." not in path and "//" not in path and path[-1] != "/":
                 return path[:]  # plain text, whatever kind of `str` it was
@@ -22,6 +29,10 @@ class Project:
         if f"{full}/".startswith(self.prefix):
             return full[len(self.prefix) :] or "."
         return full if path[:1] == "/" else os.path.relpath(full, self.root)
+
+    def portable(self, params: Mapping[str, Any], folder: str) -> dict[str, Any]:
+        """With each path that lies in the project made relative to `folder`."""
+        return move_paths(dict(params), "/", folder, self.root)  # type: ignore[no-any-return]
 
     def full(self, canonical: str) -> str:
         if canonical[0] == ".":

@@ -15,6 +15,7 @@ from pipectl.engine.running.overlap import Overlap
 from pipectl.engine.running.settle import Settler
 from pipectl.engine.running.sleepers import Sleepers
 from pipectl.engine.tasks.jobs import make_job
+from pipectl.engine.tasks.names import Busy
 from pipectl.engine.tasks.task import Task
 from pipectl.engine.values import Value
 from pipectl.engine.walk.decide import Decider
@@ -41,6 +42,7 @@ class Attempts(Decider):
         self.dispatcher = Dispatcher(context, flow, site, listener, self.overlap, self.outputs)
         self.dispatcher.is_current, self.dispatcher.wait_for_run = self._is_current, self.wait_for_run
         context.other_writer = self.overlap.writer
+        self.overlap.refresh()
         self.sleepers = Sleepers(flow)
         self.settler = Settler(self, self.dispatcher.attempts, self.outputs, self.sleepers, site.reactor)
         self._reactor = site.reactor
@@ -55,6 +57,8 @@ class Attempts(Decider):
             capacities.setdefault(name, capacity)
 
     def examine(self, task: Task) -> None:
+        if task.outputs and (run := self.overlap.writer([escape(path) for path in task.outputs])) is not None:
+            raise Busy(run)  # what is there now may look right, and yet be taken back
         self.overlap.check_inputs(task)
 
     def execute(self, task: Task, futures: Sequence[Value]) -> None:
@@ -63,13 +67,12 @@ class Attempts(Decider):
             for path in () if task.settings.in_place else task.outputs:
                 self.context.digests.of(path, False)  # a large one is read now, off this thread
         make_job(task, futures)
-        if task.blueprint.uses_scripts:
-            for layer in task.layers:
-                if layer.code and layer.code not in self._fresh_bytecode:
-                    self._fresh_bytecode.add(layer.code)
-                    for file in layer.code.files:
-                        remove_stale_bytecode(file)
-        task.version = self.context.version
+        for layer in task.layers:
+            if layer.code and layer.code not in self._fresh_bytecode:  # for the Python processes that it starts
+                self._fresh_bytecode.add(layer.code)
+                remove_stale_bytecode(*layer.code.files)
+        if task.version is None:
+            task.version = self.context.version
         self.dispatcher.add(task)
 
     def wait_for_digest(self, node: Node, slow: SlowDigest) -> None:

@@ -19,15 +19,17 @@ class Overlap:
         self._context = context
         self._version: int | None = None
         self._others: list[tuple[int, Claim]] = []
+        self._takeovers = 0
         self._told: set[int] = set()
 
     def refresh(self) -> bool:
         """Whether other runs have claims."""
         context = self._context
-        context.version = context.database.outside_changes()
+        context.version = context.database.outside_changes() + (self._takeovers << 32)
         if context.version != self._version:
-            self._version = context.version
             self._others = self.claims.of_others()
+            context.is_contended |= self._version is not None or bool(self._others)
+            self._version = context.version
         return bool(self._others)
 
     def rival(self, task: Task) -> int | None:
@@ -55,7 +57,7 @@ class Overlap:
     def take_over(self) -> None:
         """Free the claims of runs that have crashed."""
         recover(self._context.database, self._context.warn)
-        self._version = None
+        self._takeovers += 1  # SQLite does not count this process's own changes
 
     def check_inputs(self, task: Task) -> None:
         """Raises TaskError if another run has replaced a file that this run made for the task."""

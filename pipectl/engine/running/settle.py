@@ -141,7 +141,9 @@ class Settler:
 
     def _replace_value(self, node: Node, value: Stored, saved: "Saved") -> None:
         """In place, because lists of a loop's values hold it."""
+        files = value.files
         Stored.__init__(value, saved, node)
+        value.files = files
         above = node.parent.owner
         while above:
             if type(above.value) is Gathered:

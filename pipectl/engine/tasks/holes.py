@@ -1,5 +1,6 @@
 """The parts that expressions and filled arguments add to a recipe."""
 
+import os
 from collections.abc import Callable, Iterator
 from typing import Any
 
@@ -123,8 +124,16 @@ def _is_ordinary(ref: tuple[str, ...], spec: Spec) -> bool:
 
 
 def _evaluator(expression: Expression, salted: bool) -> Callable[[str, Recipe, Names], None]:
+    variables = {ref[0] for ref in expression.refs}
+    derives_paths = not expression.path and "outputs" not in variables
+
     def add(name: str, recipe: Recipe, names: Names) -> None:
+        if names.inputs_wait_for and ("inputs" in variables):
+            raise Unknown(names.inputs_wait_for)
         value = expression.evaluate(names)
+        if derives_paths:  # as `item.with_suffix('.idx')` does
+            files = (path for path in paths_in(value) if os.path.isfile(os.path.join(names.folder, path)))
+            names.handed += [names.context.project.canonical(names.folder, path) for path in files]
         if salted and not names.context.secrets.found_in(text := spell(value)):
             recipe.parts[name] = names.context.salted(text)
         else:

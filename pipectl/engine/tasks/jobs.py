@@ -45,9 +45,10 @@ def _worker_kind(task: Task) -> WorkerKind:
     if python and "/" in python:
         python = os.path.join(root, os.path.expanduser(python))
     env = task.env
-    if task.other_roots:
-        inherited = env.get("PYTHONPATH") or task.names.context.environ.get("PYTHONPATH")
-        env = {**env, "PYTHONPATH": ":".join(dict.fromkeys(filter(None, (inherited, *task.other_roots))))}
+    if task.other_roots or "PYTHONPATH" in env:
+        listed = env.get("PYTHONPATH") or task.names.context.environ.get("PYTHONPATH", "")
+        folders = [os.path.join(root, entry) for entry in (*listed.split(":"), *task.other_roots) if entry]
+        env = {**env, "PYTHONPATH": ":".join(dict.fromkeys(folders))}
     kind = WorkerKind(root, python, tuple(env.items()))
     if not (stage.env or stage.computed or task.other_roots):
         task.blueprint.kind = kind

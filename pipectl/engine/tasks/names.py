@@ -38,6 +38,7 @@ class Names(dict[str, Any]):
         "cpus",
         "folder",
         "handed",
+        "inputs_wait_for",
         "node",
         "own_outputs",
         "patterns",
@@ -53,6 +54,7 @@ class Names(dict[str, Any]):
         self.node = node
         self.root = self.folder = node.step.stage.root if node else scope.spec.root
         self.cpus = 1
+        self.inputs_wait_for: str | None = None  # in a plan: the task that has to run before `inputs` can be listed
         self.taken: list[Value] = []
         self.seen: list[str] = []  # canonical paths
         self.handed: list[str] = []  # those of `path` parameters

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 from pipectl.code.functions import Function
 from pipectl.core.data import PathList
 from pipectl.core.problem import TaskError
-from pipectl.core.reasons import INPUT, INPUT_LIST
+from pipectl.core.reasons import INPUT, INPUT_LIST, OUTPUT_LIST
 from pipectl.engine.context import Context
 from pipectl.engine.node import NO_ITEM, Node
 from pipectl.engine.tasks.blueprint import Action, Blueprint
@@ -47,7 +47,7 @@ class Task(Recipe):
     asides: Sequence[str | None] = ()
     previous: Sequence[tuple[str | None, bool]] = ()  # of each output: its digest, and whether pipectl made that
     claim: int | None = None
-    version = 0  # of the state when it was judged
+    version: int | None = None  # of the state when it was judged
     started_ns = 0
     # Of a generator, while its calls run.
     body: "tuple[Product, str, float, float]"  # what it gave, its status, its start and its seconds
@@ -88,7 +88,7 @@ class Task(Recipe):
             self.node.outputs = names["outputs"] = paths = self.blueprint.outputs.render(names)
             canonical = names.context.project.canonical
             self.outputs = names.own_outputs = tuple([canonical(names.root, path) for path in paths])
-            self.add(names.context, "the list of outputs", paths.named or paths)
+            self.add(names.context, OUTPUT_LIST, paths.named or paths)
 
     def settle_settings(self) -> None:
         stage, names = self.node.step.stage, self.names
@@ -100,7 +100,7 @@ class Task(Recipe):
                 self.parts[INPUT_LIST] = hashed(context.secrets.mask(repr(paths.named or paths)))
             except Unknown as unknown:
                 self.add_unknown(INPUT_LIST, unknown.args[0])
-                names["inputs"] = PathList()
+                names["inputs"], names.inputs_wait_for = PathList(), unknown.args[0]
         if stage.computed:
             self.settings = resolve_settings(stage, names, stage.computed.keys() - {"when"})
         settings = self.settings
@@ -109,7 +109,7 @@ class Task(Recipe):
             local = (settings.executor or self.node.scope.executor) == "local"
             names.cpus = min(settings.cpus, context.setting.jobs) if local else settings.cpus
         if settings.cwd:
-            names.move_to(os.path.normpath(os.path.join(names.root, settings.cwd)))
+            names.move_to(os.path.realpath(os.path.join(names.root, settings.cwd)))
             self.add(context, "cwd", settings.cwd)
         if settings.capture:
             self.parts["capture"] = settings.capture
@@ -165,6 +165,7 @@ class Task(Recipe):
         self.add_value("the call", work)
         for number, value in enumerate(taken, 1):
             self.add_value(f"future {number}", value)
+        self.names.seen += [path for value in taken for path in value.files]
         self._add_taken(self, [work, *taken])
         self._identify()
 
@@ -238,7 +239,7 @@ class Task(Recipe):
         """A folder in a parameter may as well be where results go, or the place of the inputs that are declared."""
         if not os.path.isdir(self.names.context.project.full(path)):
             return True
-        return not (self.blueprint.inputs or any(holds(path, other) for other in (".", *self.outputs)))
+        return not any(holds(path, other) for other in (".", *self.outputs, *self.inputs))
 
     def _add_classes(self, recipe: Recipe, value: Value) -> None:
         names = self.names

@@ -3,6 +3,7 @@
 import os
 from typing import Any
 
+from pipectl.core.data import absolute_paths
 from pipectl.core.problem import ProblemError, TaskError
 from pipectl.engine.context import Context
 from pipectl.engine.node import Group, Node, Scope
@@ -65,6 +66,7 @@ def _wired(context: Context, task: Task, given: dict[str, object]) -> tuple[Grap
     spec = setting.wiring.load(path)
     _refuse_cycle(node, spec.file)
     passed = names["params"] if task.settings.pass_params else {}
+    given, passed = (absolute_paths(dict(values), stage.root) for values in (given, passed))
     if spec.params:
         passed = {**_from_outside(context, spec), **passed}
     params = bind_params(

@@ -1,5 +1,6 @@
 """Decides whether an earlier result will do. A run, a plan and `accept` differ only in what they do if not."""
 
+import os
 from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING
 
@@ -24,6 +25,7 @@ from pipectl.workspace.digests import SlowDigest
 
 if TYPE_CHECKING:
     from pipectl.store.checkpoints import Product
+    from pipectl.worker.protocol import Saved
 
 
 class Decider:
@@ -48,7 +50,7 @@ class Decider:
         raise NotImplementedError
 
     def examine(self, task: Task) -> None:
-        """The task's recipe is known, and is about to be judged."""
+        """Whether the files that the task was judged by can be trusted, though another run has been at work."""
 
     def opened(self, graph: Graph) -> None:
         self.ownership.protect(graph)
@@ -79,14 +81,19 @@ class Decider:
                 self.ownership.register(task)
                 if self._is_done_by_existing(task):
                     return
-            task.settle_settings()
-            task.write_recipe()
+            try:
+                task.settle_settings()
+                task.write_recipe()
+            except TaskError:
+                if task.names.inputs_wait_for:  # it may have failed only for want of them
+                    raise Unknown(task.names.inputs_wait_for) from None
+                raise
             if not task.settings.store:
                 self._share(task)
                 return
-        if self.context.version != self.context.first_version:
-            self.examine(task)
         product = self.find(task)
+        if self.context.is_contended:
+            self.examine(task)
         if product is None or task.waits_for:
             self.execute(task, futures)
         else:
@@ -110,10 +117,10 @@ class Decider:
             raise Unknown(waiting.name)
         futures = [source.value for source in sources]
         task.write_call_recipe(node.parent.task, futures)
-        if task.reusable:  # by content, so that a call is found again wherever it moves to
-            task.filed_as = f"{stage_task(node).name}/{node.call[0]}@{task.identity.hex()}"
-            if not self.context.previewing:
-                self.context.checkpoints.note_filing(self.context.run_number, node.name, task.filed_as)
+        # By content, so that a call is found again wherever it moves to.
+        task.filed_as = f"{stage_task(node).name}/{node.call[0]}@{node.filing or task.identity.hex()}"
+        if not self.context.previewing:
+            self.context.checkpoints.note_filing(self.context.run_number, node.name, task.filed_as)
         return futures
 
     def adopt(self, task: Task, product: "Product", status: str, started: float = 0.0, seconds: float = 0.0) -> None:
@@ -131,7 +138,7 @@ class Decider:
             self.flow.enter(open_calls(self.context, node, task, expansion[0]))
             return
         if saved:
-            node.value = Stored(saved, node)
+            node.value = _stored(saved, task) if task.outputs else Stored(saved, node)
         task.names.clear()  # it refers to itself
         self.flow.finish(node, status, task.reasons if status == RAN else (), started, seconds)
 
@@ -141,6 +148,8 @@ class Decider:
         _, own_status, started, seconds = task.body
         if status in SUCCEEDED:
             node.value = generator_value(node)
+            if task.outputs and isinstance(node.value, Stored) and node.value is not NONE and not node.value.secret:
+                node.value = _stored(node.value.saved, task)
             node.unknown = self.context.previewing and any(child.unknown for child in succeeded(children))
             has_result = node.value is not NONE or task.outputs
             node.nonce = None if has_result else f"{node.nonce}{Node.joint_result(children)}"
@@ -231,3 +240,11 @@ class Decider:
                 self._matched.add(target)
                 return True
         return False
+
+
+def _stored(saved: "Saved", task: Task) -> Stored:
+    """A value that names the task's outputs hands them over, so their content counts for whoever takes it."""
+    value, data = Stored(saved, task.node), saved[1]
+    if not data or any(os.fsencode(os.path.basename(path)) in data for path in task.outputs):
+        value.files = task.outputs
+    return value

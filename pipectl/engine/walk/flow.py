@@ -2,6 +2,7 @@
 
 from collections import deque
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from copy import copy
 from typing import Any, Protocol
 
@@ -242,6 +243,9 @@ class Flow:
             return
         context, blueprint = self._context, node.blueprint
         if node.given:
+            if node.step.stage.outputs and not (blueprint := Blueprint(node.scope, node.step)).loops:
+                with suppress(TaskError, Pending):  # they may depend on what is not run
+                    Task(context, node, blueprint).find_outputs()
             self.finish(node, CACHED, ("its value was given with --set",))
             return
         verdict = None

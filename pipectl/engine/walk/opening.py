@@ -17,6 +17,7 @@ from pipectl.engine.walk.gate import is_loose, setting_of
 from pipectl.engine.walk.items import item_keys, list_items, too_many
 from pipectl.graph.nesting import MOST_TASKS
 from pipectl.graph.selection import Selection
+from pipectl.worker.values import PRIVATE
 
 if TYPE_CHECKING:
     from pipectl.engine.tasks.task import Task
@@ -41,6 +42,7 @@ def no_such_item(stage: str, part: str, keys: Sequence[str]) -> NoSuchTask:
 
 def open_scope(context: Context, scope: Scope, selection: Selection, group: Group) -> None:
     group.scope, scope.only = scope, dict(selection.only)
+    scope.params = context.project.portable(scope.params, scope.spec.root)
     for name, value in scope.params.items():
         if paths := paths_in(value):
             scope.files[name] = [context.project.canonical(scope.spec.root, path) for path in paths]
@@ -136,6 +138,9 @@ def open_calls(context: Context, node: Node, task: "Task", calls: Sequence["Call
         child = Node(f"{prefix}/{label}" + (f"#{seen[label]}" if seen[label] > 1 else ""), node.scope, node.step, group)
         child.call, child.depth, child.blueprint = call, node.depth + 1, node.blueprint
         child.generator = stage_task(node)
+        if not task.reusable:  # by content, so that `resume` finds it though the calls before it have changed
+            seen[work := call[1][0].partition(PRIVATE)[0]] += 1
+            child.filing = hashed(f"{task.filed_as} {work} {seen[work]}")[1:]
         for position in {*call[2], *call[3]}:
             child.wait_for(group.children[position])
     return group

@@ -4,19 +4,28 @@ import os
 from typing import TYPE_CHECKING
 
 from pipectl.core.events import SUCCEEDED
-from pipectl.core.reasons import differences
+from pipectl.core.reasons import OUTPUT_LIST, differences
 from pipectl.engine.context import Context
 from pipectl.engine.tasks.task import Task
+from pipectl.engine.values import NOT_MADE, hashed
 from pipectl.store.checkpoints import LOOKUP_SIZE, Checkpoint, how_made
 from pipectl.store.database import is_intact, pack, unpack, with_checksum
 from pipectl.workspace.digests import EXECUTABLE
 
 if TYPE_CHECKING:
     from pipectl.store.checkpoints import Product
+    from pipectl.worker.protocol import Saved
 
 _FIRST_TIME = ("no earlier result",)
 _UNDECLARED = ("not cached: it runs every time",)
 _UNCACHED = ("`cache = false`: it runs every time",)
+
+
+def unmade_value(task: Task, digest: str) -> "Saved | None":
+    """For a task whose outputs are taken as they are found: whoever needs its value has it made."""
+    stage = task.node.step.stage
+    has_value = not stage.command or stage.settings.capture or "capture" in stage.computed
+    return (digest, NOT_MADE, (), False) if has_value else None
 
 
 class Reuse:
@@ -51,14 +60,14 @@ class Reuse:
         if not is_intact(found[2]):
             task.reasons = ("its record was damaged",)
             return None
+        if context.earlier is not None:
+            task.node.ran_before = found[1] == context.run_number
         product: Product = unpack(found[2])
         if (product[1] or product[3] or product[5] or task.secret or (product[0] and product[0][1] is None)) and (
             flaws := self._flaws(task, product)
         ):
             task.reasons = (self._changes(task, latest) if earlier else ()) or flaws
             return None
-        if context.earlier and found[1] == context.run_number:
-            task.node.ran_before = True
         if earlier and not context.previewing:  # so that the next reason compares with what is in use
             self._checkpoints.save(task.filed_as, *found, earlier[1])
         return product
@@ -73,9 +82,11 @@ class Reuse:
                 task.reasons = (f"output {path} {'was left unfinished' if digest else 'is missing'}",)
                 return None
             digests.append(digest)
-        latest = self._latest(task, again=False)
-        value, _, metrics, *_ = unpack(latest[2]) if latest and is_intact(latest[2]) else (None, None, None)
-        return value, tuple(digests), metrics, None, None, None
+        for packed, recipe in self._checkpoints.all_of(task.filed_as):
+            if is_intact(packed) and unpack(recipe)[1].get(OUTPUT_LIST) == task.parts.get(OUTPUT_LIST):
+                value, _, metrics, *_ = unpack(packed)
+                return value, tuple(digests), metrics, None, None, None
+        return unmade_value(task, hashed(" ".join(digests))), tuple(digests), None, None, None, None
 
     def previous(self, task: Task) -> "Product | None":
         latest = self._latest(task, again=True)
@@ -97,10 +108,11 @@ class Reuse:
         node.looked_up = True
         group, first = node.parent, node.position - node.position % LOOKUP_SIZE
         if first not in group.fetched:
-            group.fetched.add(first)
+            group.fetched[first] = self._context.version
             self._fetched |= self._checkpoints.latest(
                 [near.name for near in group.children[first : first + LOOKUP_SIZE]]
             )
+        task.version = group.fetched[first]
         return self._fetched.pop(name, None)
 
     def _changes(self, task: Task, latest: Checkpoint | None) -> "list[str] | tuple[str, ...]":
@@ -117,7 +129,7 @@ class Reuse:
 
     def _finished_before(self, task: Task) -> bool:
         record = self._context.earlier.get(task.node.name) if self._context.earlier else None
-        return record is not None and record.status in SUCCEEDED
+        return task.node.ran_before or (record is not None and record.status in SUCCEEDED)
 
     def _flaws(self, task: Task, product: "Product") -> list[str]:
         context = self._context
