@@ -53,7 +53,9 @@ class Project:
         return os.path.lexists(self.root / name)
 
     def environment(self, extra=None):
-        inherited = {k: v for k, v in os.environ.items() if not k.startswith(("PIPECTL_", "GITHUB_"))}
+        # The last two would hide output that is lost in a buffer, and stale bytecode.
+        left_out = ("PIPECTL_", "GITHUB_", "PYTHONUNBUFFERED", "PYTHONDONTWRITEBYTECODE")
+        inherited = {k: v for k, v in os.environ.items() if not k.startswith(left_out)}
         return inherited | (extra or {})
 
     def cli(self, *args, status=0, env=None, **options):

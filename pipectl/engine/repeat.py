@@ -73,6 +73,7 @@ def repeated_setting(spec: Spec, run: Run, given: Request, state_dir: str) -> Se
         config_file=given.config_file or config_file,
         profile=given.profile or stored["profile"],
         state_dir=state_dir,
+        owns_state=True,
         run_id=run.id,
         shows_objects=given.shows_objects,
     )

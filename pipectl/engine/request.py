@@ -20,6 +20,7 @@ class Request(NamedTuple):
     config_file: str | None = None
     profile: str | None = None
     state_dir: str | None = None
+    owns_state: bool = False  # that folder is this pipeline's, wherever its spec lies, as a deployment's is
     today: date | None = None  # for a scheduled run, the day that it was due
     run_id: str | None = None  # the ID to give a new run, or the run to resume
     shows_objects: bool = True  # a worker turns a result that is not plain data into JSON; else it is only named

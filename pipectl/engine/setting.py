@@ -46,8 +46,9 @@ class Setting:
         except ProblemError as error:
             raise ProblemError(*self.spec.problems, *error.problems) from None
         folder = request.state_dir or self.environ.get("PIPECTL_STATE_DIR") or self.config.state_dir
-        named = os.path.realpath(os.path.expanduser(folder)) if folder else None
-        self.state_dir = own_part(named, spec.root) if named else os.path.join(spec.root, ".pipectl")
+        self.state_dir = os.path.realpath(os.path.expanduser(folder)) if folder else os.path.join(spec.root, ".pipectl")
+        if folder and not request.owns_state:
+            self.state_dir = own_part(self.state_dir, spec.root)
         self.project = Project(spec.root, self.state_dir)
         self.wiring = Wiring(self.finder, self.config, self.environ, spec.root, self.state_dir, self.today, self.made)
 

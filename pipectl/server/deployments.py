@@ -34,7 +34,8 @@ def open_deployment(name: str, request: Request, command: str | None = None) -> 
             _say(f"another version of `{name}` is running, so this plan cannot see the deployment's outputs")
         spec, deployed = load_version(deployment, version, request, in_work)
     # A resumed run has its own parameters and profile, which may differ from the deployed ones.
-    return spec, request._replace(state_dir=deployed.state_dir) if command == "resume" else deployed
+    resumed = request._replace(state_dir=deployed.state_dir, owns_state=True)
+    return spec, resumed if command == "resume" else deployed
 
 
 def load_version(deployment: Deployment, version: str, request: Request, in_work: bool = False) -> tuple[Spec, Request]:
@@ -45,6 +46,7 @@ def load_version(deployment: Deployment, version: str, request: Request, in_work
         params={**manifest.params, **request.params},
         profile=request.profile or manifest.profile,
         state_dir=request.state_dir or deployment.state,
+        owns_state=True,
     )
 
 

@@ -33,7 +33,7 @@ def make_job(task: Task, futures: Sequence[Value] = ()) -> None:
         return
     action = task.action
     assert action and action.function
-    if action.arguments is None:
+    if action.arguments is None or not task.blueprint.loops:  # a retry sees another `task.attempt`
         _prepare(action, task)
     own = pickle.dumps({name: give(names) for name, give in action.own_arguments}, PICKLE_PROTOCOL)
     task.taken = action.arguments_taken + _at_hand(names.taken) if names.taken else action.arguments_taken

@@ -1,0 +1,97 @@
+"""A warm worker gives each call what a process of its own would."""
+
+import os
+
+import pytest
+
+LEFT_RUNNING = {
+    "process": "subprocess.Popen(['sh', '-c', 'while test ! -e second; do sleep 0.01; done; echo late >> out'])",
+    "thread": "threading.Thread(target=write_late).start()",
+    "coroutine": "asyncio.ensure_future(write_later())",
+}
+
+
+@pytest.mark.parametrize("kind", LEFT_RUNNING)
+def test_what_a_failed_call_left_running_cannot_write_into_the_retry(project, kind):
+    project.write(
+        "steps.py",
+        f"""
+        import asyncio, os, subprocess, threading, time
+        def append(text):
+            with open("out", "a") as file: file.write(text)
+        def write_late():
+            while not os.path.exists("second"): time.sleep(0.01)
+            append("late")
+        async def write_later():
+            while not os.path.exists("second"): await asyncio.sleep(0.01)
+            append("late")
+        async def a(attempt):
+            if attempt == 1:
+                {LEFT_RUNNING[kind]}
+                raise ValueError("flaky")
+            open("second", "w").close()
+            await asyncio.sleep(0.2)
+            append("good")
+        """,
+    )
+    project.spec("""
+        [stages.a]
+        call = "steps:a"
+        args.attempt = "${{ task.attempt }}"
+        outputs = ["out"]
+        retries = 1
+        retry_delay = "10ms"
+    """)
+    assert "ValueError: flaky" in project.cli("run").stderr
+    assert project.read("out") == "good"
+
+
+def test_a_pool_ends_without_a_traceback(project):
+    project.write(
+        "steps.py",
+        """
+        import multiprocessing, time
+        def a():
+            child = multiprocessing.get_context("fork").Process(target=time.sleep, args=(60,))
+            child.start(); time.sleep(0.1); child.terminate(); child.join()
+            return child.exitcode
+        """,
+    )
+    project.spec('stages.a.call = "steps:a"')
+    done = project.cli("run", "--print", "a")
+    assert (done.stdout, "Traceback" in done.stderr) == ("-15\n", False)
+
+
+def test_what_c_code_prints_is_in_the_tasks_log(project):
+    project.write("steps.py", "import ctypes\ndef a(): ctypes.CDLL(None).puts(b'from C')")
+    project.spec('stages.a.call = "steps:a"')
+    project.cli("run")
+    assert "from C" in project.cli("logs", "pipeline.toml", "a").stdout
+
+
+def test_a_python_child_does_not_run_stale_bytecode(project):
+    library = project.write("lib.py", "V = 1\n")
+    project.write(
+        "steps.py",
+        """
+        import lib, multiprocessing
+        def v(): return lib.V
+        def a():
+            with multiprocessing.get_context("spawn").Pool(1) as pool: return pool.apply(v)
+        """,
+    )
+    project.spec('stages.a = { call = "steps:a", cache = true }')
+    assert project.value("a") == 1
+    before = library.stat()
+    project.write("lib.py", "V = 2\n")
+    os.utime(library, ns=(before.st_atime_ns, before.st_mtime_ns))
+    assert project.value("a") == 2
+
+
+def test_a_time_with_a_zone_can_be_printed(project):
+    project.write(
+        "steps.py",
+        "import datetime, zoneinfo\ndef a(): return datetime.datetime(2020, 1, 1, tzinfo=zoneinfo.ZoneInfo('UTC'))",
+    )
+    project.spec('stages.a.call = "steps:a"')
+    assert project.value("a") == "2020-01-01T00:00:00+00:00"
