@@ -9,7 +9,7 @@ from pipectl.graph.model import Fill
 from pipectl.graph.outline import expressions_of, followed, stage_named
 from pipectl.lang.expression import Expression
 from pipectl.lang.template import Template
-from pipectl.spec.model import Spec, Stage
+from pipectl.spec.model import WHOLE, Spec, Stage
 from pipectl.spec.source import Keys, Place
 
 Fault = tuple[Keys, str, str]  # where in the stage, the message and the hint
@@ -41,7 +41,7 @@ def match_arguments(
         fill = _source_of(name, stage, spec)
         if fill and (required or fill.kind != "param" or name in params):
             fills.append(fill)
-        elif required:
+        elif required and WHOLE not in stage.args:
             message = f"nothing fills the argument `{name}` of `{function.module}:{function.name}`"
             faults.append((("call",), message, _unfilled_hint(name, stage, spec)))
     return tuple(fills), faults
@@ -100,7 +100,7 @@ def _named(paths: Template | None) -> dict[str, str]:
 def _stray_args(stage: Stage, function: Function) -> Iterator[Fault]:
     taken = [parameter.name for parameter in function.parameters or ()]
     for name in stage.args:
-        if name not in taken:
+        if name not in taken and name != WHOLE:
             listed = f"it takes {', '.join(f'`{known}`' for known in taken) or 'none'}"
             message = f"`{function.module}:{function.name}` has no argument `{name}`"
             yield ("args", name), message, did_you_mean(name, taken) or listed

@@ -12,7 +12,7 @@ from pipectl.graph.known import LATER, Names, value_of
 from pipectl.graph.model import Graph
 from pipectl.graph.outline import params_in
 from pipectl.graph.selection import missing_params, select
-from pipectl.spec.model import Spec
+from pipectl.spec.model import WHOLE, Spec
 from pipectl.spec.params import bind_params
 from pipectl.spec.source import shown_path
 
@@ -61,7 +61,7 @@ def wire_call(
 
 def _stray_params(draft: Draft, spec: Spec) -> Iterator[Problem]:
     for name in draft.stage.params:
-        if name.replace("-", "_") not in spec.params:
+        if name.replace("-", "_") not in spec.params and name != WHOLE:
             hint = did_you_mean(name, spec.params) or f"declare it under [params] in {shown_path(spec.file)}"
             place = draft.stage.place.at("params", name)
             yield place.problem(f"pipeline `{spec.name}` has no parameter `{name}`", hint, on_key=True)
@@ -73,6 +73,12 @@ def _bind(
     """The called pipeline's parameters: the values that are known, and the names of those that come later."""
     passed = names["params"]
     written = {name.replace("-", "_"): value_of(template, names) for name, template in draft.stage.params.items()}
+    if WHOLE in written:
+        whole = written.pop(WHOLE)
+        known = isinstance(whole, dict)
+        written = (
+            {str(name).replace("-", "_"): whole[name] for name in whole} if known else dict.fromkeys(spec.params, LATER)
+        )
     given = {name: value for name, value in written.items() if name in spec.params and value is not LATER}
     later = {name for name, value in written.items() if value is LATER}
     if "pass_params" in draft.later:

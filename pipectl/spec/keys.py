@@ -4,6 +4,7 @@ from pipectl.spec.shapes import (
     AMOUNTS,
     ANY,
     COMMAND,
+    COMPUTABLE_TABLE,
     DURATION,
     ENTRIES,
     FLAG,
@@ -32,8 +33,8 @@ STAGE: Table = {
     "call": Key(WORD, "A Python function, as `module:function`. It may be async or a generator."),
     "pipeline": Key(WORD, "The path of another spec to run."),
     "description": Key(TEXT, "Shown in help, plans and graphs."),
-    "args": Key(TABLE, "Arguments for `call`. The others are filled by name."),
-    "params": Key(TABLE, "Parameters for `pipeline`."),
+    "args": Key(COMPUTABLE_TABLE, "Arguments for `call`. The others are filled by name."),
+    "params": Key(COMPUTABLE_TABLE, "Parameters for `pipeline`."),
     "pass_params": Key(FLAG, "Whether `pipeline` gets this spec's parameters of the same name. Default: true."),
     "capture": Key(
         one_of("text", "lines", "json", "csv", "tsv"), "Makes the standard output of `run` its value, read this way."
@@ -56,7 +57,7 @@ STAGE: Table = {
     "key": Key(WORD, "An expression that names each item's task. Default: the item's content."),
     "follows": Key(WORD, "A looping stage. One task for each of its tasks, which waits only for that twin."),
     "max_parallel": Key(whole_number(1), "How many items may run at once. With 1 they run in order."),
-    "env": Key(TABLE, "Environment variables to add."),
+    "env": Key(COMPUTABLE_TABLE, "Environment variables to add."),
     "cwd": Key(WORD, "The working folder. Default: the folder of the spec."),
     "retries": Key(whole_number(0), "Extra attempts after a failure. Default: 0."),
     "retry_delay": Key(DURATION, "The wait before the first retry, which doubles up to 5 minutes. Default: 1s."),

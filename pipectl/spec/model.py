@@ -10,6 +10,8 @@ from pipectl.spec.source import Place
 
 Outcome = Literal["success", "failure", "always"]
 
+WHOLE = "**"  # in `args`, `params` or `env`: the key of an expression that gives the whole table
+
 
 class Settings(NamedTuple):
     """The stage keys that hold one checked value. Durations are in seconds."""

@@ -1,12 +1,13 @@
 """The stage keys that hold one value, checked alike whether they were written out or computed."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 from pipectl.core.data import Opaque
 from pipectl.core.problem import TaskError
+from pipectl.lang.template import Template
 from pipectl.spec.keys import ACTIONS, STAGE
-from pipectl.spec.model import Settings, Stage
+from pipectl.spec.model import WHOLE, Settings, Stage
 from pipectl.spec.shapes import Misfit, describe
 
 
@@ -23,6 +24,20 @@ def resolve_settings(stage: Stage, names: dict[str, Any], keys: Iterable[str] | 
         elif value is not None or key in ACTIONS:
             values[key] = _checked(key, value)
     return stage.settings._replace(**values)
+
+
+def render_table(key: str, templates: Mapping[str, Template], names: dict[str, Any]) -> dict[str, Any]:
+    """The value of `args`, `params` or `env`."""
+    table = {}
+    for name, template in templates.items():
+        value = template.render(names)
+        if name != WHOLE:
+            table[name] = value
+        elif isinstance(value, dict) and all(isinstance(inner, str) for inner in value):
+            table |= value
+        else:
+            raise TaskError(f"`{key}` must give a table of names, but it gives {describe(value)}")
+    return table
 
 
 def _truth(value: object) -> Any:

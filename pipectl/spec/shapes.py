@@ -153,6 +153,9 @@ REUSE = Shape('true, false or "exists"', _either(core.bool_schema(), core.litera
 INTEGER = Shape("a whole number", core.int_schema(ge=-_LARGEST, le=_LARGEST))
 LIST = Shape("a list that is not empty", core.list_schema(min_length=1))
 TABLE = Shape("a table", _table)
+COMPUTABLE_TABLE = Shape(
+    "a table, or an expression that gives one", _either(_table, core.str_schema(pattern=r"^\s*\$\{\{"))
+)
 ENTRIES = Shape("a list of tables", core.list_schema(_table), "start each entry with a header in double brackets")
 NAMES = Shape(
     "a name or a list of names",

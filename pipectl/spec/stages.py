@@ -9,7 +9,7 @@ from pipectl.lang.expression import ExpressionError
 from pipectl.lang.template import Template
 from pipectl.spec.checker import BROKEN, Checker, listed
 from pipectl.spec.keys import ACTIONS, DEFAULTS, STAGE, STAGE_NAMING
-from pipectl.spec.model import Settings, Stage
+from pipectl.spec.model import WHOLE, Settings, Stage
 from pipectl.spec.shapes import Table, describe
 from pipectl.spec.source import Keys, Place
 
@@ -123,6 +123,9 @@ class StageReader:
             return self._command(value, place)
         if key in STAGE_NAMING:
             return value
+        if key in ("args", "params", "env") and isinstance(value, str):
+            whole = self._sole_expression(value, place, key, "a table")
+            return whole if whole is BROKEN else {WHOLE: whole}
         if key in ("args", "params", "env"):
             return self._templates(key, value, place)
         if key == "foreach":

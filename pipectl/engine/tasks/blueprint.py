@@ -12,6 +12,7 @@ from pipectl.engine.values import Value, hashed, shorten, spell
 from pipectl.graph.model import Fill, Step
 from pipectl.graph.outline import stage_named
 from pipectl.lang.expression import Expression
+from pipectl.spec.model import WHOLE
 
 if TYPE_CHECKING:
     from pipectl.core.slots import Demand, Rank
@@ -42,7 +43,7 @@ class Action:
         self.fills = fills
         self.twins = {edge.source for edge in step.edges if edge.twin} if stage.follows else ()
         self.moves = "cwd" in stage.computed  # which changes how paths are spelled
-        self.has_one_code = "python" not in stage.computed and "PYTHONPATH" not in stage.env
+        self.has_one_code = "python" not in stage.computed and stage.env.keys().isdisjoint(("PYTHONPATH", WHOLE))
         self.common: list[Hole] = []
         self.own: list[Hole] = []  # those that differ from item to item
         self.written: dict[str, str] = {}  # the parts that are plain from the spec
@@ -109,7 +110,7 @@ class Blueprint:
         if stage.kind != "call" or step.function:
             self.action = Action(scope, step, step.function, step.fills)
         arguments = [template for template in stage.args.values() if not whole_value(template.only, scope.spec)]
-        self.needs_all_names = bool(stage.computed or stage.params)
+        self.needs_all_names = bool(stage.computed or stage.params or WHOLE in stage.args)
         for template in (stage.inputs, stage.outputs, stage.command, *arguments, *stage.env.values()):
             for expression in template.expressions if template else ():
                 if not (expression.path and expression.path[0] in _ALWAYS_THERE):

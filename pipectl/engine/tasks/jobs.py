@@ -12,6 +12,8 @@ from pipectl.engine.tasks.names import Names
 from pipectl.engine.tasks.task import Task
 from pipectl.engine.values import Stored, Value
 from pipectl.executors.base import WorkerKind
+from pipectl.spec.model import WHOLE
+from pipectl.spec.settings import render_table
 from pipectl.worker.protocol import PICKLE_PROTOCOL
 
 _COMMANDS = WorkerKind()
@@ -35,7 +37,10 @@ def make_job(task: Task, futures: Sequence[Value] = ()) -> None:
     assert action and action.function
     if action.arguments is None or not task.blueprint.loops:  # a retry sees another `task.attempt`
         _prepare(action, task)
-    own = pickle.dumps({name: give(names) for name, give in action.own_arguments}, PICKLE_PROTOCOL)
+    arguments = {name: give(names) for name, give in action.own_arguments}
+    if WHOLE in stage.args:  # last, so that it wins over what is filled by name
+        arguments |= render_table("args", stage.args, names)
+    own = pickle.dumps(arguments, PICKLE_PROTOCOL)
     task.taken = action.arguments_taken + _at_hand(names.taken) if names.taken else action.arguments_taken
     task.job = action.function[:2], names.folder, (action.arguments, own)
 
@@ -63,7 +68,7 @@ def _prepare(action: Action, task: Task) -> None:
     common: dict[str, Any] = {}
     own: list[Argument] = []
     names.taken = []
-    for name, template in written.items():
+    for name, template in () if WHOLE in written else written.items():
         stage = whole_value(template.only, scope.spec)
         give = _filler("stage", stage) if stage else template.render
         if not loops or action.is_common(template, scope):

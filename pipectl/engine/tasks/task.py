@@ -19,7 +19,7 @@ from pipectl.engine.tasks.recipe import Recipe
 from pipectl.engine.values import Stored, Value, hashed
 from pipectl.graph.arguments import fill_arguments
 from pipectl.lang.template import to_text
-from pipectl.spec.settings import resolve_settings
+from pipectl.spec.settings import render_table, resolve_settings
 from pipectl.worker.imports import PROJECT_PACKAGE
 from pipectl.workspace.paths import holds
 
@@ -116,12 +116,11 @@ class Task(Recipe):
         if settings.python:
             self.parts["python"] = settings.python
         if stage.env:
-            self.env = dict(self.env)
-            for name, template in stage.env.items():
-                try:
-                    self.env[name] = to_text(template.render(names))
-                except Unknown:
-                    self.env[name] = ""  # the recipe notes what it waits for
+            try:
+                own = {name: to_text(value) for name, value in render_table("env", stage.env, names).items()}
+            except Unknown:
+                own = dict.fromkeys(stage.env, "")  # the recipe notes what it waits for
+            self.env = {**self.env, **own}
 
     def write_recipe(self) -> None:
         node, names = self.node, self.names

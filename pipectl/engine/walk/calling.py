@@ -19,6 +19,7 @@ from pipectl.graph.selection import Selection, required_params, select
 from pipectl.graph.targets import resolve_target
 from pipectl.spec.model import Spec
 from pipectl.spec.params import bind_params, outside_values, secret_texts
+from pipectl.spec.settings import render_table
 from pipectl.spec.source import shown_path
 from pipectl.store.database import pack, unpack
 
@@ -26,7 +27,8 @@ from pipectl.store.database import pack, unpack
 def open_pipeline(context: Context, task: Task) -> Group:
     node, settings = task.node, task.settings
     try:
-        given = {name.replace("-", "_"): value.render(task.names) for name, value in node.step.stage.params.items()}
+        written = render_table("params", node.step.stage.params, task.names)
+        given = {name.replace("-", "_"): value for name, value in written.items()}
         graph, params = _wired(context, task, given)
         selection = _selected(node, graph, params)
         problems = [*graph.problems, *required_params(graph, selection, params)]
