@@ -126,7 +126,7 @@ class Pipeline:
 def random_pipeline(rng, size, name="pipeline", folder="", depth=0):
     pipeline = Pipeline(f"{name}.toml", folder)
     for position in range(size):
-        actions = ["command", "command", "function", "function", "generator"] + ["pipeline"] * (depth < 2)
+        actions = ["command", "function", "generator"] * 2 + ["pipeline"] * (2 - depth)
         stage = Stage(f"{name if depth else 's'}{'abcdefghijklmnop'[position]}", rng.choice(actions))
         earlier = pipeline.stages
         if (loops := [other for other in earlier if other.loop]) and rng.random() < 0.25:
@@ -140,7 +140,7 @@ def random_pipeline(rng, size, name="pipeline", folder="", depth=0):
         if stage.action == "pipeline":
             stage.inner = random_pipeline(rng, 3 - depth, stage.name, folder or rng.choice(FOLDERS), depth + 1)
         else:
-            stage.output = rng.choice([None, "file", "file", "folder"])
+            stage.output = rng.choice([None, "file", "file", "folder"] + [None, None] * (stage.action == "generator"))
             stage.cache = rng.choice([None, None, False] + [True] * 7)
             stage.kinds = rng.choice([2, 1000, 1000])
             stage.flavoured = rng.random() < 0.3

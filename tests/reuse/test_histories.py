@@ -109,7 +109,8 @@ class History:
         self.variables[name] = self.other_than(self.variables[name], ["red", "salt"])
 
     def edit_code(self):
-        self.any_stage().constant ^= 1
+        for _ in range(4):
+            self.any_stage().constant ^= 1
 
     def edit_argument(self):
         self.any_stage().word ^= 1
@@ -197,7 +198,8 @@ class History:
         self.forced = []
         self.edit(edits)
         clean, _, everything = self.run_clean()
-        traps = self.rng.sample(sorted(everything), min(len(everything), self.rng.choice([0, 0, 2, 6])))
+        share = self.rng.choice([0, 0, 0.1, 0.3])
+        traps = [label for label in sorted(everything) if self.rng.random() < share]
         print("traps", traps, self.forced, self.size, self.variables)
 
         plan, began, _ = self.command("plan", *self.forced)
@@ -210,7 +212,7 @@ class History:
 
         if trapped or (document["status"] == "failed" and self.rng.random() < 0.5):
             resumes = document["status"] == "failed"
-            if self.rng.random() < 0.4:
+            if self.rng.random() < 0.3:
                 self.edit(1, ["edit_parameter", "edit_by_forcing", "edit_by_running_a_part"])
                 (clean, _, everything), done = self.run_clean(), {}
             print("resume" if resumes else "run")
