@@ -289,3 +289,11 @@ def test_a_path_that_an_expression_derives_from_another_counts(project):
     for word in ("old", "new"):
         project.write("data/x.b", word)
         assert project.json("run", "--print=joined", "--print=beside")["values"] == {"joined": word, "beside": [word]}
+
+
+@pytest.mark.parametrize("items", ["[]", '"${{ params.names }}"', '["z"]'])
+def test_leftovers_stay_out_of_a_glob_that_no_present_item_matches(project, items):
+    project.spec(LOOP.replace('"out/*.txt"', "\"${{ glob('out/[xy].txt') }}\""))
+    assert project.value("join") == ["x", "y"]
+    project.edit("pipeline.toml", '"${{ params.names }}"', items)
+    assert project.json("run", "--print=join", "-t", "each", "--names=[]")["values"] == {"join": []}
