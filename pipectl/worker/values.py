@@ -22,6 +22,7 @@ if TYPE_CHECKING:
 LONGEST_READABLE_DIGEST = 60  # a value whose repr is no longer is its own digest, so that reasons can show it
 PRIVATE = "~"  # parts the digest of a value that holds a secret: without the secret, then with it
 _LARGEST_INLINE = 16_384
+_MUTABLE = frozenset((list, dict, set))
 _SCALARS = frozenset((bool, int, float, str))
 
 PLAIN_CLASSES = frozenset(
@@ -232,8 +233,13 @@ class _StructurePickler(pickle.Pickler):
         super().__init__(file, PICKLE_PROTOCOL)
         self.fast = True
         self._refer = refer
+        self._met: dict[int, tuple[int, object]] = {}  # held, so that an ID is not given to another
 
     def persistent_id(self, value: Any) -> Any:
+        if type(value) in _MUTABLE:  # for these it matters: a change through one place shows in the other
+            if id(value) in self._met:
+                return self._met[id(value)][0]
+            self._met[id(value)] = len(self._met), value
         if type(value) is set or type(value) is frozenset:
             return type(value).__name__, sorted(pickle.dumps(member, PICKLE_PROTOCOL) for member in value)
         return self._refer(value) if self._refer else None

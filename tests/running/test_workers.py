@@ -95,3 +95,11 @@ def test_a_time_with_a_zone_can_be_printed(project):
     )
     project.spec('stages.a.call = "steps:a"')
     assert project.value("a") == "2020-01-01T00:00:00+00:00"
+
+
+def test_one_list_twice_is_not_the_same_result_as_two_equal_lists(project):
+    project.write("steps.py", "def a(): return [[1]] * 2\ndef b(a): a[0].append(2); return a")
+    project.spec('defaults.cache = true\npipeline.modules = ["steps"]')
+    assert project.value("b") == [[1, 2], [1, 2]]
+    project.edit("steps.py", "[[1]] * 2", "[[1], [1]]")
+    assert project.value("b") == [[1, 2], [1]]
