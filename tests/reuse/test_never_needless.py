@@ -91,8 +91,8 @@ def test_equal_values_that_were_built_differently(project):
         """
         import os
         def a():
-            shared = [1]
-            return [{"tags": set("abcdefgh")}, shared, shared if os.path.exists("share") else [1]]
+            shared = tuple([1])
+            return [{"tags": set("abcdefgh")}, shared, shared if os.path.exists("share") else tuple([1])]
         def whole(a): return len(a)
         def each(item): return len(item)
         """,
