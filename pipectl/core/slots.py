@@ -39,7 +39,7 @@ class SlotQueue(Generic[Work]):
 
     def take(self, slots: Mapping[str, int]) -> Iterator[tuple[Demand, list[Work]]]:
         """Batches that fit now, best first. Each holds its demand until `release`."""
-        while demand := self._next(slots):
+        while self._waiting and (demand := self._next(slots)):
             self._hold(demand, 1)
             heap = self._waiting[demand]
             line = heap[0][2]
@@ -71,7 +71,8 @@ class SlotQueue(Generic[Work]):
         # What the best waiting work lacks is kept for it, or a stream of small tasks would starve a large one.
         kept_pools: set[str] = set()
         kept_resources: set[str] = set()
-        for demand in sorted(self._waiting, key=lambda demand: self._waiting[demand][0][:2]):
+        waiting = self._waiting
+        for demand in sorted(waiting, key=lambda demand: waiting[demand][0][:2]) if len(waiting) > 1 else waiting:
             pool, cpus, resources = demand
             lacking = [
                 name

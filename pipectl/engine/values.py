@@ -185,6 +185,8 @@ class Shared(Value):
 def spell(value: Any) -> str:
     """A text that differs whenever the value does."""
     kind = type(value)
+    if kind is str:
+        return repr(value)
     if kind is date:
         return value.isoformat()  # type: ignore[no-any-return]
     try:

@@ -103,9 +103,12 @@ def _adopt_paths(draft: Draft, graph: Graph, selected: Mapping[str, object]) -> 
     certain = "when" not in draft.later
     # Each only once, or their number would multiply with every level of calls.
     writes = [
-        (use.pattern, certain and use.certain and not inner.conditional) for inner in inside for use in inner.writes
+        (use.pattern, use.role == "former", certain and use.certain and not inner.conditional)
+        for inner in inside
+        for use in inner.writes
     ]
-    draft.writes += [Use(pattern, _KEY, "inner", certain=sure) for pattern, sure in dict.fromkeys(writes)]
+    for pattern, is_former, sure in dict.fromkeys(writes):
+        draft.writes.append(Use(pattern, _KEY, "former" if is_former else "inner", certain=sure))
     reads = [(use.pattern, use.role, use.excluded) for inner in inside for use in inner.reads]
     for pattern, role, excluded in dict.fromkeys(reads):
         if pattern not in shapes:  # what it makes for itself, it does not need from outside

@@ -124,6 +124,8 @@ def _doubt(read: Use, write: Use) -> int | None:
     path, unknown = split_fixed(write.pattern)
     if read.excluded and any(covers(pattern, path + unknown) for pattern in read.excluded):
         return None
+    if write.role == "former":  # a glob has to leave out what gone items made, so it must know the present ones
+        return 3 if read.role != "param" and UNKNOWN not in read.pattern and split_fixed(read.pattern)[1] else None
     if read.role == "param":  # only a file counts, so a folder that holds outputs does not
         return 3 if covers(write.pattern, split_fixed(read.pattern)[0]) else None
     if UNKNOWN in read.pattern:

@@ -28,7 +28,8 @@ def trace_paths(draft: Draft, names: Names) -> None:
         draft.shapes += tuple([use.pattern for use in writes])
         if scopes is not None and _uses_item(pieces):
             found = _texts_by_item(pieces, names, scopes, globbing=False)
-            writes = [Use(absolute(root, text), keys, "declared", item, certain) for item, text in found]
+            former = [Use(use.pattern, keys, "former", None, False) for use in writes if UNKNOWN in use.pattern]
+            writes = [Use(absolute(root, text), keys, "declared", item, certain) for item, text in found] + former
         draft.writes += writes
 
     excluded: tuple[str, ...] = ()

@@ -49,7 +49,7 @@ def _writers(graph: Graph, path: str, plain: bool) -> list[Asked]:
 
 
 def _may_write(graph: Graph, name: str, path: str) -> bool:
-    return any(touches(use.pattern, path) for use in graph.drafts[name].writes)
+    return any(touches(use.pattern, path) for use in graph.drafts[name].writes if use.role != "former")
 
 
 def _may_hold(step: Step, rest: str) -> bool:

@@ -68,10 +68,18 @@ class Digests:
             self._prepared.pop(path, None)
         return digest
 
-    def written_since(self, path: str, moment_ns: int) -> bool:
-        """Catches an edit that was undone again, which the digest cannot."""
-        info = os.stat(self._project.full(path))
-        return S_ISREG(info.st_mode) and moment_ns < info.st_mtime_ns <= info.st_ctime_ns
+    def is_untouched(self, path: str, digest: str | None, since_ns: int, without: Collection[str]) -> bool:
+        """Whether an input still has its digest. The time catches an edit that was undone again."""
+        try:
+            info = os.stat(self._project.full(path))
+        except (FileNotFoundError, NotADirectoryError):
+            return digest is None
+        if S_ISREG(info.st_mode):
+            if since_ns < info.st_mtime_ns <= info.st_ctime_ns:
+                return False
+            if digest and self._recall(path, info) == digest:
+                return True
+        return self.of(path, True, without) == digest
 
     def prepare(self, slow: SlowDigest) -> None:
         with self._locks.setdefault(slow.path, Lock()), suppress(OSError):  # the caller meets the error on asking again

@@ -14,7 +14,7 @@ import pytest
 from markdown_it import MarkdownIt
 
 DOCS = Path(__file__).parents[2] / "docs"
-PAGES = ["tutorial", "ci", "stages", "edges", "loops", "comparison"]
+PAGES = ["tutorial", "ci", "stages", "edges", "loops", "comparison", "reuse"]
 
 
 def steady(text):

@@ -45,8 +45,6 @@ class Interference:
     def _changed_file(self, recipe: Recipe, task: Task) -> str | None:
         digests = self._context.digests
         for path, digest in (recipe.files or {}).items():
-            if digests.of(path, True, task.outputs) != digest or (
-                digest and digests.written_since(path, task.started_ns)
-            ):
+            if not digests.is_untouched(path, digest, task.started_ns, task.outputs):
                 return path
         return None

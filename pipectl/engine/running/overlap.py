@@ -83,7 +83,10 @@ def claim_key(task: Task) -> bytes:
 
 
 def reads_of(task: Task) -> list[str]:
-    return [*map(escape, _files_of(task)), *task.names.patterns]
+    files = list(_files_of(task))
+    joined = "".join(files)
+    is_plain = not ("*" in joined or "?" in joined or "[" in joined)
+    return [*(files if is_plain else map(escape, files)), *task.names.patterns]
 
 
 def _files_of(task: Task) -> Iterator[str]:

@@ -48,6 +48,7 @@ class Action:
         self.own: list[Hole] = []  # those that differ from item to item
         self.written: dict[str, str] = {}  # the parts that are plain from the spec
         expressions: list[Expression] = []
+        loops = stage.foreach or stage.follows
         if stage.command:
             self.written["the command"] = hashed(repr(stage.command.raw))
             expressions += stage.command.expressions
@@ -60,7 +61,7 @@ class Action:
                 self.written[f"{kind} {name}"] = hashed(text) if hidden else shorten(text)
                 expressions += template.expressions
         for expression in expressions:
-            (self.own if self.varies(expression, scope) else self.common).extend(holes_of(expression, spec))
+            (self.own if loops and self.varies(expression, scope) else self.common).extend(holes_of(expression, spec))
         for argument, kind, name in fills:
             if kind == "item":
                 self.own.append(ITEM_HOLE)

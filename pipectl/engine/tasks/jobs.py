@@ -40,9 +40,9 @@ def make_job(task: Task, futures: Sequence[Value] = ()) -> None:
     arguments = {name: give(names) for name, give in action.own_arguments}
     if WHOLE in stage.args:  # last, so that it wins over what is filled by name
         arguments |= render_table("args", stage.args, names)
-    own = pickle.dumps(arguments, PICKLE_PROTOCOL)
+    pickles = (action.arguments, pickle.dumps(arguments, PICKLE_PROTOCOL)) if arguments else (action.arguments,)
     task.taken = action.arguments_taken + _at_hand(names.taken) if names.taken else action.arguments_taken
-    task.job = action.function[:2], names.folder, (action.arguments, own)
+    task.job = action.function[:2], names.folder, pickles
 
 
 def _worker_kind(task: Task) -> WorkerKind:

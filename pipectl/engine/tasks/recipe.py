@@ -61,7 +61,7 @@ class Recipe:
         return {name: mark for recipe in (*self.layers, self) for name, mark in recipe.parts.items()}
 
     def add(self, context: Context, name: str, value: Any) -> None:
-        text = repr(value) if type(value) is str else spell(value)
+        text = spell(value)
         if context.secrets.texts and context.secrets.found_in(text):
             self.parts[name] = hashed(context.secrets.mask(text))
             self.add_secret(name, context.salted(text))

@@ -154,6 +154,8 @@ class Flow:
         if node.remake:
             node.remake = None
             return
+        if node.blueprint and not (node.blueprint.loops or node.blueprint.loose or node.group or node.call):
+            node.blueprint = None  # a spec of many stages would hold them all
         group = node.parent
         group.unfinished -= 1
         if group.backlog:

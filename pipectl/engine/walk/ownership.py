@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterable, Iterator
+from functools import cache
 
 from pipectl.core.problem import TaskError
 from pipectl.core.reasons import SCRIPT
@@ -72,10 +73,17 @@ class Ownership:
             if holds(self._real_state, real):
                 raise TaskError(f"the output {path} lies in the state folder", "write somewhere else")
             if task.inputs and not task.settings.in_place and os.path.lexists(real):
-                for own in task.inputs:
+                for own in self._suspects(task, path, real):
                     if holds(path, own) or any(holds(real, form) for form in self._forms(own)):
                         message = f"the output {path} {'is' if own == path else 'holds'} its own input {own}"
                         raise TaskError(message, "write to another path, or set `in_place = true`")
+
+    def _suspects(self, task: Task, path: str, real: str) -> Iterable[str]:
+        """The inputs that may be the output, or lie in it. Of a plain file, only those with its content can."""
+        if not (task.files and os.path.isfile(real)):
+            return task.inputs
+        digest = self._context.digests.of(path, True)
+        return [own for own in task.inputs if task.files.get(own, digest) == digest]
 
     def _code_in(self, real: str, writer: Node) -> tuple[str, str] | None:
         """Code of any other stage that lies at the path, unless that stage expects the writer to make it."""
@@ -84,8 +92,9 @@ class Ownership:
             from pipectl.engine.tasks.scripts import code_files
 
             found = self._users[id(graph)] = {}
+            real_path = cache(os.path.realpath)
             for step in graph.steps.values():
-                for file in map(os.path.realpath, code_files(self._context, step)):
+                for file in map(real_path, code_files(self._context, step)):
                     for place in (file, *ancestors(file)):
                         found.setdefault(place, []).append((file, step))
         users = self._users[id(graph)].get(real, ())
