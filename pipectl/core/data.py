@@ -78,6 +78,8 @@ def move_paths(value: Any, old: str, new: str, project: str) -> Any:
 
     Paths outside `project` become absolute, so that either kind survives a move of the project.
     """
+    if type(value) is int or type(value) is str:
+        return value
     if isinstance(value, FilePath):
         full = os.path.normpath(os.path.join(old, value))
         inside = f"{full}/".startswith(f"{project.rstrip('/')}/")

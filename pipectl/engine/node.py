@@ -35,6 +35,7 @@ class Scope:
         self.nodes: dict[str, Node] = {}
         self.files: dict[str, list[str]] = {}  # the canonical paths that each parameter hands over
         self.rank = 0, 0  # its caller's, which carries to the tasks inside
+        self.paces: dict[int, Any] = caller.scope.paces if caller else {}  # by stage, for the whole run
         self.whole = True  # its value is asked for
         self.only: Mapping[str, Sequence[str]] = {}  # as in a Selection
         self.anew: Mapping[str, str] = {}  # stages that a resumed run repeats, and why

@@ -31,7 +31,7 @@ def _room_for_workers(wanted: int) -> int:
 
 
 class LocalExecutor:
-    batch_seconds = 0.03
+    batch_seconds = 0.06
 
     def __init__(self, site: Site, slots: int, on_stray_output: Callable[[bytes], None]) -> None:
         self._most_workers = _room_for_workers(2 * slots + _SPARE_WORKERS + MOST_IN_BACKGROUND)

@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 
 _BOOT = os.path.join(os.path.dirname(protocol.__file__), "boot.py")
 _BARE_PYTHON = (sys.executable, "-I", "-S")
-_LONGEST_NAP = 0.01
+_LONGEST_NAP = 0.03
 _READ_SIZE = 1 << 16
 
 

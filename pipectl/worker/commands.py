@@ -6,6 +6,7 @@ import os
 import select
 import signal
 import time
+from functools import cache
 
 from pipectl.worker.processes import describe_exit, end_group
 from pipectl.worker.protocol import ERROR
@@ -138,7 +139,16 @@ class CommandRunner:
 
 
 def _spawn(argv: list[str], environment: dict[bytes, bytes], actions: list[tuple[int, int, int]]) -> int:
-    return os.posix_spawnp(argv[0], argv, environment, file_actions=actions, setpgroup=0, setsigdef=_IGNORED_BY_PYTHON)
+    program = argv[0]
+    if "/" not in program:  # posix_spawnp would try to execute it in each folder, which costs many times more
+        places = (folder + program for folder in _folders(environment[b"PATH"]))
+        program = next((place for place in places if os.access(place, os.X_OK) and not os.path.isdir(place)), program)
+    return os.posix_spawnp(program, argv, environment, file_actions=actions, setpgroup=0, setsigdef=_IGNORED_BY_PYTHON)
+
+
+@cache
+def _folders(search_path: bytes) -> list[str]:
+    return [f"{folder or '.'}/" for folder in os.fsdecode(search_path).split(":")]
 
 
 def _wait_and_read(process: int, pipe: int) -> tuple[int, bytes]:

@@ -34,14 +34,14 @@ class Hooks(NamedTuple):
 
 class Batch:
     def __init__(self, hooks: Hooks, tasks: list[Task], demand: Demand, executor: Executor) -> None:
-        blueprint = tasks[0].blueprint
+        pace = tasks[0].blueprint.pace
         self.tasks = tasks
         self.demand = demand
         self.executor = executor
         self.kind = tasks[0].kind
         self.cpus = demand[1] if tasks[0].settings.wait and not tasks[0].node.parent.loose else 0
         self.jobs = [task.job for task in tasks]
-        self.expected_seconds = blueprint.seconds / max(blueprint.timed, 1) * len(tasks)
+        self.expected_seconds = pace.seconds / max(pace.count, 1) * len(tasks)
         self.claim: int | None = None  # for those of its tasks that have no files
         self.stopped_by: Failure | None = None
         self.abandoned = False  # the state cannot be written, so nothing more is

@@ -155,11 +155,11 @@ class Dispatcher:
 
     def _batch_limit(self, task: Task) -> int:
         """A task that finishes is recorded a moment later, so only those that are safe to repeat share a trip."""
-        blueprint = task.blueprint
-        if not (blueprint.timed and _may_share(task)):
+        pace = task.blueprint.pace
+        if not (pace.count and _may_share(task)):
             return 1
-        fitting = task.executor.batch_seconds * blueprint.timed / (blueprint.seconds or 1e-9)
-        return max(min(int(fitting), 8 * blueprint.timed, _LARGEST_BATCH), 1)
+        fitting = task.executor.batch_seconds * pace.count / (pace.seconds or 1e-9)
+        return max(min(int(fitting), 8 * pace.count, _LARGEST_BATCH), 1)
 
     def _claim(self, demand: Demand, tasks: list[Task]) -> Batch | None:
         """Runs inside the transaction, when no other run can claim anything."""
@@ -250,6 +250,8 @@ def _may_share(task: Task) -> bool:
 
 
 def _go_together(first: Task, other: Task) -> bool:
-    if other.blueprint is not first.blueprint or other.kind != first.kind:
+    if other.blueprint.pace is not first.blueprint.pace or other.kind != first.kind:
         return False
+    if other.blueprint is not first.blueprint and other.node.parent.spared != first.node.parent.spared:
+        return False  # a batch is stopped as a whole
     return other.settings is first.settings or _may_share(other)

@@ -99,7 +99,11 @@ class Outputs:
             and any(holds(other, path) for other in outputs if other != path)
         ):
             return None  # it moves with the folder that holds it
-        return self._keeper.name_aside(path) if os.path.lexists(self._context.project.full(path)) else ""
+        return (
+            self._keeper.name_aside(path)
+            if os.access(self._context.project.full(path), os.F_OK, follow_symlinks=False)
+            else ""
+        )
 
 
 def _depth(entry: tuple[str, ...] | tuple[str, str | None] | tuple[str, str | None, str]) -> int:

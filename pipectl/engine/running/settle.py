@@ -106,8 +106,8 @@ class Settler:
             product: Product = saved, (), metrics, expansion, None, None
         else:
             product = self._record(task, saved, metrics, expansion)
-        blueprint.timed += 1
-        blueprint.seconds += seconds
+        blueprint.pace.count += 1
+        blueprint.pace.seconds += seconds
         if node.original and node.original.group:
             for child, call in zip(node.original.group.children, expansion[0] if expansion else (), strict=False):
                 child.call = call

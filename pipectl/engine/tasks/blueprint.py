@@ -87,6 +87,16 @@ class Action:
         return not any(self.varies(expression, scope) for expression in template.expressions)
 
 
+class Pace:
+    """How long a stage's tasks take, in however many calls of its pipeline. It decides the size of a batch."""
+
+    __slots__ = ("count", "seconds")
+
+    def __init__(self) -> None:
+        self.count = 0
+        self.seconds = 0.0
+
+
 class Blueprint:
     uses_scripts: bool | None = None  # not looked into yet
     loose = False  # it has `wait = false`
@@ -95,9 +105,6 @@ class Blueprint:
     # Unless they are computed for each task.
     kind: "WorkerKind | None" = None
     placement: "tuple[Executor, Rank, Demand] | None" = None
-    # For choosing the size of a batch.
-    timed = 0
-    seconds = 0.0
 
     def __init__(self, scope: Scope, step: Step) -> None:
         stage = step.stage
@@ -106,6 +113,7 @@ class Blueprint:
         self.inputs = stage.inputs and DeclaredPaths("inputs", stage.inputs.raw)
         self.outputs = stage.outputs and DeclaredPaths("outputs", stage.outputs.raw)
         self.rank = min(-step.priority, scope.rank[0]) if scope.rank[0] else -step.priority, scope.rank[1] - step.height
+        self.pace = scope.paces.setdefault(id(stage), Pace()) if scope.caller else Pace()
         self.actions: dict[Function | None, Action] = {}
         self.action = None
         if stage.kind != "call" or step.function:

@@ -1,6 +1,7 @@
 """Opens a `pipeline` stage into the stages of the spec that it calls."""
 
 import os
+from functools import lru_cache
 from typing import Any
 
 from pipectl.core.data import absolute_paths
@@ -22,6 +23,8 @@ from pipectl.spec.params import bind_params, outside_values, secret_texts
 from pipectl.spec.settings import render_table
 from pipectl.spec.source import shown_path
 from pipectl.store.database import pack, unpack
+
+_real_path = lru_cache(maxsize=1024)(os.path.realpath)
 
 
 def open_pipeline(context: Context, task: Task) -> Group:
@@ -96,7 +99,7 @@ def _refuse_cycle(node: Node, file: str) -> None:
     caller: Node | None = node
     while caller:
         chain.append(caller.scope.spec.file)
-        if chain[-1] == file or os.path.samefile(chain[-1], file):
+        if _real_path(chain[-1]) == _real_path(file):
             shown = " -> ".join(map(shown_path, reversed(chain)))
             raise TaskError(f"a pipeline calls itself, which is a cycle: {shown}")
         caller = caller.scope.caller

@@ -66,13 +66,14 @@ class Ownership:
         self._catch_up(task)
         for path in task.outputs:
             real = self._real(path)
-            is_foreign = os.path.lexists(real) and not how_made(self._context.database, path)
+            exists = os.access(real, os.F_OK, follow_symlinks=False)
+            is_foreign = exists and not how_made(self._context.database, path)
             file, what = self._protected.get(real) or (is_foreign and self._code_in(real, task.node)) or ("", "")
             if what and (what != _CODE or not how_made(self._context.database, self._project.canonical("/", file))):
                 raise TaskError(f"the output {path} {'is' if file == real else 'holds'} {what}", _CLEARED)
             if holds(self._real_state, real):
                 raise TaskError(f"the output {path} lies in the state folder", "write somewhere else")
-            if task.inputs and not task.settings.in_place and os.path.lexists(real):
+            if task.inputs and not task.settings.in_place and exists:
                 for own in self._suspects(task, path, real):
                     if holds(path, own) or any(holds(real, form) for form in self._forms(own)):
                         message = f"the output {path} {'is' if own == path else 'holds'} its own input {own}"
