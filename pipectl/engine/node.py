@@ -36,6 +36,7 @@ class Scope:
         self.files: dict[str, list[str]] = {}  # the canonical paths that each parameter hands over
         self.rank = 0, 0  # its caller's, which carries to the tasks inside
         self.paces: dict[int, Any] = caller.scope.paces if caller else {}  # by stage, for the whole run
+        self.originals: dict[object, Any] = caller.scope.originals if caller else {}  # of blueprints, likewise
         self.whole = True  # its value is asked for
         self.only: Mapping[str, Sequence[str]] = {}  # as in a Selection
         self.anew: Mapping[str, str] = {}  # stages that a resumed run repeats, and why

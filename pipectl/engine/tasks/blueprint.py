@@ -129,3 +129,22 @@ class Blueprint:
         """One of the values that its items share is being made again."""
         for action in filter(None, (self.action, *self.actions.values())):
             action.layer = action.arguments = None
+
+
+def blueprint_for(scope: Scope, step: Step) -> Blueprint:
+    """A pipeline that is called for each of many rows has its stages worked out once, and copied."""
+    if scope.caller is None:
+        return Blueprint(scope, step)
+    key = id(step), scope.label, scope.rank
+    if key not in scope.originals:
+        scope.originals[key] = Blueprint(scope, step), step  # held, so that its id stays its own
+    blueprint: Blueprint = _copied(scope.originals[key][0])
+    blueprint.action, blueprint.actions = blueprint.action and _copied(blueprint.action), {}
+    return blueprint
+
+
+def _copied(original: Any) -> Any:
+    """`copy.copy` takes longer than working it out again would."""
+    copy = object.__new__(type(original))
+    copy.__dict__ = original.__dict__.copy()
+    return copy

@@ -12,7 +12,7 @@ from pipectl.core.problem import TaskError
 from pipectl.engine.context import Context
 from pipectl.engine.node import FAILING_FAST, NO_ITEM, NO_PATHS, Group, Node, Scope
 from pipectl.engine.setting import Checked
-from pipectl.engine.tasks.blueprint import Blueprint
+from pipectl.engine.tasks.blueprint import blueprint_for
 from pipectl.engine.tasks.names import Busy, Unknown
 from pipectl.engine.tasks.task import Task
 from pipectl.engine.values import NONE, Gathered, Lost
@@ -115,7 +115,7 @@ class Flow:
     def look_ahead(self, node: Node) -> None:
         """While the node runs, work out what can be of the next in line, which shortens each link of a chain."""
         if node.dependents and (following := node.dependents[0]).blueprint is None:
-            following.blueprint = Blueprint(following.scope, following.step)
+            following.blueprint = blueprint_for(following.scope, following.step)
 
     def began(self, node: Node) -> None:
         """A node with `wait = false` has started."""
@@ -245,7 +245,7 @@ class Flow:
             return
         context, blueprint = self._context, node.blueprint
         if node.given:
-            if node.step.stage.outputs and not (blueprint := Blueprint(node.scope, node.step)).loops:
+            if node.step.stage.outputs and not (blueprint := blueprint_for(node.scope, node.step)).loops:
                 with suppress(TaskError, Pending):  # they may depend on what is not run
                     Task(context, node, blueprint).find_outputs()
             self.finish(node, CACHED, ("its value was given with --set",))
@@ -263,7 +263,7 @@ class Flow:
             self.cancel(node)
             return
         if blueprint is None:
-            blueprint = node.blueprint = Blueprint(node.scope, node.step)
+            blueprint = node.blueprint = blueprint_for(node.scope, node.step)
         if blueprint.loops and node.item is NO_ITEM and not node.call:
             self._open_loop(node)
             return
