@@ -44,6 +44,7 @@ class Context:
         self.owners: dict[str, Node] = {}  # the outputs of this run's tasks, each with its task
         self.folders: dict[str, str] = {}  # the folders that hold those, each with one of them
         self.outside_params: dict[str, dict[str, Any]] = {}  # of called specs, as a resumed run keeps them
+        self.programs: dict[tuple[str, str, str], str | None] = {}  # where each was found, by PATH and folder
         self.roots: dict[str, None] = {}  # the folders that this run's stages import from
         self.unsuccessful: set[str] = set()  # the names of tasks
         self.unmade: set[str] = set()  # the outputs of tasks that failed

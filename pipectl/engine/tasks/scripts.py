@@ -30,7 +30,7 @@ def may_use_scripts(context: Context, command: Command, sets_path: bool) -> bool
     if any(_kind(word) in _INTERPRETERS for word in re.findall(r"[\w.]+", str(command.raw))):
         return True
     search = context.environ.get("PATH", "")
-    return any("/" in name or _on_path(context.project.prefix, search, "", name) for name in command.programs)
+    return any("/" in name or _on_path(context, search, "", name) for name in command.programs)
 
 
 def code_files(context: Context, step: Step) -> list[str]:
@@ -63,7 +63,7 @@ class ScriptSearch:
                 self._folders.append(os.path.join(self._folders[-1], words[-1]))
             elif "/" in program:
                 self._add(program, "", None, executed=True)
-            elif found := _on_path(self._context.project.prefix, self._variable("PATH"), self._folders[0], program):
+            elif found := _on_path(self._context, self._variable("PATH"), self._folders[0], program):
                 self._add(found, "", None, executed=True)
             # Anywhere in the command, to see through `srun`, `uv run` and the like.
             for position, word in enumerate(words):
@@ -164,7 +164,7 @@ class ScriptSearch:
     def _find_python(self, word: str) -> str:
         if "/" in word:
             return os.path.join(self._folders[-1], word)
-        return _which(self._variable("PATH"), self._folders[0], word) or word
+        return _which(self._context, self._variable("PATH"), self._folders[0], word) or word
 
 
 _scanned = lru_cache(maxsize=256)(scan_script)
@@ -181,12 +181,17 @@ def _is_project_file(project: str, full: str, word: str) -> bool:
     return (word[0] != "/" or full.startswith(project)) and not in_environment
 
 
-def _on_path(project: str, search: str, folder: str, program: str) -> str | None:
-    found = _which(search, folder or project, program)
+def _on_path(context: Context, search: str, folder: str, program: str) -> str | None:
+    project = context.project.prefix
+    found = _which(context, search, folder or project, program)
     return found if found and found.startswith(project) else None
 
 
-@lru_cache(maxsize=1024)
-def _which(search: str, folder: str, program: str) -> str | None:
-    places = (os.path.normpath(os.path.join(folder, entry, program)) for entry in search.split(":"))
-    return next((place for place in places if os.access(place, os.X_OK) and os.path.isfile(place)), None)
+def _which(context: Context, search: str, folder: str, program: str) -> str | None:
+    key = search, folder, program
+    if key not in context.programs:
+        places = (os.path.normpath(os.path.join(folder, entry, program)) for entry in search.split(":"))
+        context.programs[key] = next(
+            (path for path in places if os.access(path, os.X_OK) and os.path.isfile(path)), None
+        )
+    return context.programs[key]
