@@ -100,7 +100,7 @@ class Acceptor(_Preview):
             self.adopt(task, product, RAN)
             return
         node.unknown = True
-        self.journal.records.append((node.name, node.label, SKIPPED, (refusal,), 0, 0.0, 0.0, None, None, True))
+        self.journal.record_unrun(node, SKIPPED, refusal)
         self.flow.pass_on(node, CACHED)  # its files are taken as they are
 
 

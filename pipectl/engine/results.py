@@ -12,7 +12,7 @@ from pipectl.engine.context import Context
 from pipectl.engine.node import Node, Scope
 from pipectl.engine.setting import Checked
 from pipectl.engine.values import Literal, Shared, Stored, Value
-from pipectl.executors.base import Executor, WorkerKind
+from pipectl.executors.base import Executor, WorkerKind, interpreter
 from pipectl.executors.reactor import Reactor
 from pipectl.graph.outline import stage_named
 from pipectl.lang.text import json_ready
@@ -93,12 +93,10 @@ class _Showing:
     def __init__(self, context: Context, value: Value, maker: Node | None) -> None:
         stage = maker.step.stage if maker else None
         root, python = (stage.root, stage.settings.python) if stage else (context.project.root, None)
-        if python and "/" in python:
-            python = os.path.join(root, os.path.expanduser(python))
         written = stage.env.get("PYTHONPATH") if stage else None
         listed = str(written.raw) if written else maker.scope.env.get("PYTHONPATH", "") if maker else ""
         folders = ":".join(os.path.join(root, entry) for entry in listed.split(":") if entry)
-        self.kind = WorkerKind(root, python, (("PYTHONPATH", folders),) if folders else ())
+        self.kind = WorkerKind(root, interpreter(root, python), (("PYTHONPATH", folders),) if folders else ())
         arguments = pickle.dumps({"value": value}, PICKLE_PROTOCOL)
         self.jobs: list[Any] = [(("pipectl.worker.showing", "to_plain"), root, (arguments,))]
         self._outcome: Outcome | None = None

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Mapping
 from datetime import date
+from functools import cached_property
 from typing import Any, NamedTuple
 
 from pipectl.code.functions import Finder
@@ -50,9 +51,9 @@ class Setting:
         if folder and not request.owns_state:
             self.state_dir = own_part(self.state_dir, spec.root)
         self.project = Project(spec.root, self.state_dir)
-        self.wiring = Wiring(self.finder, self.config, self.environ, spec.root, self.state_dir, self.today, self.made)
+        self.wiring = Wiring(self.finder, self.config, self.environ, spec.root, self.state_dir, self.today, self._made)
 
-    @property
+    @cached_property
     def jobs(self) -> int:
         usable = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
         return self.request.jobs or self.config.jobs or usable or 1
@@ -109,7 +110,7 @@ class Setting:
         hint = did_you_mean(self.executor, known) or f"add [executors.{self.executor}] to pipectl.toml"
         return [Problem(f"no executor is named `{self.executor}`", hint)]
 
-    def made(self, file: str) -> bool:
+    def _made(self, file: str) -> bool:
         database = open_for_reading(self.state_dir)
         try:
             return how_made(database, self.project.canonical("/", file)) is not None

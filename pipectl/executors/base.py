@@ -1,5 +1,6 @@
 """What the engine asks of an executor, and what an executor reports back."""
 
+import os
 from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
 from pipectl.executors.reactor import Reactor
@@ -19,6 +20,11 @@ class WorkerKind(NamedTuple):
     python: str | None = None
     # Set before the interpreter starts, because modules and native libraries read variables as they load.
     variables: tuple[tuple[str, str], ...] = ()
+
+
+def interpreter(root: str, python: str | None) -> str | None:
+    """A stage's `python` as a worker is started with it. A bare name is left to be found on PATH."""
+    return os.path.join(root, os.path.expanduser(python)) if python and "/" in python else python
 
 
 class Site(NamedTuple):

@@ -1,7 +1,6 @@
 """The tasks of a real run: each is sent to be run, once no other run is in its way."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
 
 from pipectl.core.data import Pending
 from pipectl.core.events import RAN, Listener
@@ -25,9 +24,6 @@ from pipectl.executors.base import Site
 from pipectl.graph.model import Graph
 from pipectl.workspace.digests import SlowDigest
 from pipectl.workspace.outputs import remove_stale_bytecode
-
-if TYPE_CHECKING:
-    pass
 
 _OTHER_RUN_POLL = 0.05
 
@@ -57,7 +53,7 @@ class Attempts(Decider):
             capacities.setdefault(name, capacity)
 
     def examine(self, task: Task) -> None:
-        if task.outputs and (run := self.overlap.writer([escape(path) for path in task.outputs])) is not None:
+        if task.outputs and (run := self._other_writer(task)) is not None:
             raise Busy(run)  # what is there now may look right, and yet be taken back
         self.overlap.check_inputs(task)
 
@@ -93,7 +89,10 @@ class Attempts(Decider):
         return True
 
     def waits_for_other_writer(self, task: Task) -> bool:
-        return self.overlap.writer([escape(path) for path in task.outputs]) is not None
+        return self._other_writer(task) is not None
+
+    def _other_writer(self, task: Task) -> int | None:
+        return self.overlap.writer([escape(path) for path in task.outputs])
 
     def conclude_generator(self, node: Node, status: str) -> None:
         assert node.group

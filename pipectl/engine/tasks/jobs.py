@@ -11,7 +11,7 @@ from pipectl.engine.tasks.holes import whole_value
 from pipectl.engine.tasks.names import Names
 from pipectl.engine.tasks.task import Task
 from pipectl.engine.values import Stored, Value
-from pipectl.executors.base import WorkerKind
+from pipectl.executors.base import WorkerKind, interpreter
 from pipectl.spec.model import WHOLE
 from pipectl.spec.settings import render_table
 from pipectl.worker.protocol import PICKLE_PROTOCOL
@@ -46,15 +46,13 @@ def make_job(task: Task, futures: Sequence[Value] = ()) -> None:
 
 
 def _worker_kind(task: Task) -> WorkerKind:
-    root, python, stage = task.names.root, task.settings.python, task.node.step.stage
-    if python and "/" in python:
-        python = os.path.join(root, os.path.expanduser(python))
+    root, stage = task.names.root, task.node.step.stage
     env = task.env
     if task.other_roots or "PYTHONPATH" in env:
         listed = env.get("PYTHONPATH") or task.names.context.environ.get("PYTHONPATH", "")
         folders = [os.path.join(root, entry) for entry in (*listed.split(":"), *task.other_roots) if entry]
         env = {**env, "PYTHONPATH": ":".join(dict.fromkeys(folders))}
-    kind = WorkerKind(root, python, tuple(env.items()))
+    kind = WorkerKind(root, interpreter(root, task.settings.python), tuple(env.items()))
     if not (stage.env or stage.computed or task.other_roots):
         task.blueprint.kind = kind
     return kind

@@ -17,6 +17,7 @@ from pipectl.engine.tasks.leftovers import is_leftover
 from pipectl.engine.tasks.names import Names, Unknown
 from pipectl.engine.tasks.recipe import Recipe
 from pipectl.engine.values import Stored, Value, hashed
+from pipectl.executors.base import interpreter
 from pipectl.graph.arguments import fill_arguments
 from pipectl.lang.template import to_text
 from pipectl.spec.settings import render_table, resolve_settings
@@ -253,9 +254,7 @@ class Task(Recipe):
 
     def _add_code(self, recipe: Recipe, module: str, name: str, root: str, passed: bool = False) -> None:
         context, env = self.names.context, self.env
-        python, pythonpath = self.settings.python, env.get("PYTHONPATH")
-        if python and "/" in python:
-            python = os.path.join(self.names.root, os.path.expanduser(python))
+        python, pythonpath = interpreter(self.names.root, self.settings.python), env.get("PYTHONPATH")
         code = context.code.function(root, module, name, python, pythonpath=pythonpath, passed=passed)
         recipe.add_code(context, code, tuple(env))
 

@@ -100,11 +100,9 @@ class Decider:
             self.adopt(task, product, CACHED)
 
     def find(self, task: Task, again: bool = False) -> "Product | None":
-        node = task.node
         if task.reasons and task.settings.cache == "exists":
             return None
-        forced = self._force_all or bool(self._forced and self._is_forced(task))
-        return self.reuse.find(task, forced, node.anew, again)
+        return self.reuse.find(task, not self.is_unforced(task), task.node.anew, again)
 
     def is_unforced(self, task: Task) -> bool:
         return not (self._force_all or (self._forced and self._is_forced(task)))
@@ -167,17 +165,14 @@ class Decider:
         """A value with `store = false` is made only if a task that runs takes it."""
         for value in values:
             if node := self.unused.pop(value, None):
-                self._record_shared(node, RAN, "a task needs it")
+                self.journal.record_unrun(node, RAN, "a task needs it")
 
     def record_unused(self) -> None:
         while self.unused:
-            self._record_shared(self.unused.popitem()[1], CACHED, "no task needed it")
+            self.journal.record_unrun(self.unused.popitem()[1], CACHED, "no task needed it")
 
     def unmatched_forces(self) -> list[str]:
         return [target for target in self._forced if "[" in target and target not in self._matched]
-
-    def _record_shared(self, node: Node, status: str, reason: str) -> None:
-        self.journal.records.append((node.name, node.label, status, (reason,), 0, 0.0, 0.0, None, None, True))
 
     def _share(self, task: Task) -> None:
         node = task.node

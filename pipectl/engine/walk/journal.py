@@ -6,6 +6,7 @@ from operator import itemgetter
 from typing import Any
 
 from pipectl.core.events import FAILED, RAN, FailureReport, Listener, Record
+from pipectl.engine.node import Node
 
 _LARGEST_BATCH = 2000
 _MOST_FAILURES = 100
@@ -29,6 +30,10 @@ class Journal:
         if count:
             self.expected[stage] += count
             self._listener.expected(stage, count)
+
+    def record_unrun(self, node: Node, status: str, reason: str) -> None:
+        """For a task with no attempt, whose record is not the status that its dependents see."""
+        self.records.append((node.name, node.label, status, (reason,), 0, 0.0, 0.0, None, None, True))
 
     def retract(self, stage: str, status: str, metrics: Any) -> None:
         """A finished task is to run again."""
