@@ -92,3 +92,9 @@ def test_a_mistyped_item_is_refused_before_anything_runs(project):
     for option in ("--target", "--force"):
         assert "did you mean `north`" in project.cli("run", option, "a[nort]", status=2).stderr
     assert not project.exists("ran")
+
+
+def test_forcing_an_item_that_exists_is_no_error(project):
+    project.spec('stages.a = { foreach = [1, 2], run = "true", cache = true, when = "${{ item == 1 }}" }')
+    assert project.ran("--force-all", "--force", "a[1]") == {"a[1]"}
+    assert project.statuses("--force", "a[2]") == {"a[1]": "cached", "a[2]": "skipped"}

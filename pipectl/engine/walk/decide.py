@@ -172,7 +172,11 @@ class Decider:
             self.journal.record_unrun(self.unused.popitem()[1], CACHED, "no task needed it")
 
     def unmatched_forces(self) -> list[str]:
-        return [target for target in self._forced if "[" in target and target not in self._matched]
+        if self._force_all:  # no task was compared with them
+            return []
+        left = [target for target in self._forced if "[" in target and target not in self._matched]
+        skipped = self.context.unsuccessful  # these were not compared either, and nor was anything inside them
+        return [target for target in left if not any(f"{target}/".startswith(f"{name}/") for name in skipped)]
 
     def _share(self, task: Task) -> None:
         node = task.node
