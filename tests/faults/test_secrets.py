@@ -1,7 +1,9 @@
 """A secret's text is in nothing that is shown or stored."""
 
 import re
+from contextlib import suppress
 
+import psutil
 import pytest
 
 # No part of it may show, so that a secret that was cut short, escaped or split is found too.
@@ -163,7 +165,11 @@ def test_it_is_not_on_disk_or_in_a_process_list_while_the_run_is_live_or_after_a
     """)
     run = project.launch("run", env={"API_TOKEN": SECRET})
     project.held("a")
-    assert not [process for process in project.processes() if SECRET in " ".join(process.cmdline())]
+    lines = []
+    for process in project.processes():
+        with suppress(psutil.NoSuchProcess):  # one of the short sleeps in `hold`
+            lines.append(" ".join(process.cmdline()))
+    assert lines and not [line for line in lines if SECRET in line]
     assert_no_leak(project, [["status"], ["logs"]])
     run.kill()
     project.wait_until_quiet()
