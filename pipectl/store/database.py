@@ -222,6 +222,7 @@ def _open_or_create(folder: str) -> Database:
         if not version:
             with suppress(FileExistsError), open(os.path.join(folder, ".gitignore"), "x") as file:
                 file.write("*\n")
+            connection.execute("PRAGMA page_size = 2048")  # a commit writes whole pages, and most hold one result
             connection.execute("PRAGMA journal_mode = WAL")
             connection.executescript(f"BEGIN IMMEDIATE; {_SCHEMA} PRAGMA user_version = {FORMAT_VERSION}; COMMIT;")
         return Database(folder, connection)

@@ -103,6 +103,9 @@ class ReplyReader:
                 yield pickle.loads(b"".join([*pieces, data[start:position]]))
             else:
                 yield pickle.loads(data[start:position])
+        if position == len(data):
+            self._unread = b""
+            return
         tail = range(max(position, len(data) - len(marker)), len(data))
         end = next((index for index in tail if marker.startswith(data[index:])), len(data))
         self._unread = data[end:]

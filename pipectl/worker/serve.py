@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import pickle
+import select
 import sys
 from time import monotonic  # bound now, in case a task patches the clock
 
@@ -24,6 +25,9 @@ if TYPE_CHECKING:
         def close(self) -> Failure | None: ...
 
 
+_LINGER_SECONDS = 0.0004
+
+
 def serve(descriptor: int, make_runner: Callable[[Setup], Runner]) -> None:
     os.set_inheritable(descriptor, False)
     replies = os.dup(1)  # a task may close or redirect its standard output
@@ -34,6 +38,8 @@ def serve(descriptor: int, make_runner: Callable[[Setup], Runner]) -> None:
         return
     marker, own_id = setup["marker"], os.getpid()
     Current.send_progress = lambda done, total: send_reply(replies, marker, (PROGRESS, done, total))
+    incoming = select.poll()
+    incoming.register(descriptor, select.POLLIN)
     runner = make_runner(setup)
     try:
         while requests.peek(1):
@@ -57,8 +63,16 @@ def serve(descriptor: int, make_runner: Callable[[Setup], Runner]) -> None:
                 if monotonic() >= deadline or (stop_at_failure and outcome[3]):
                     break
             send_reply(replies, marker, (ENDED, runner.imported(), None if left else outcome))
+            _linger(incoming)
     except (BrokenPipeError, EOFError, pickle.UnpicklingError):
         sys.exit(1)  # pipectl is gone
     finally:
         failure = runner.close()
     send_reply(replies, marker, (CLOSED, failure))
+
+
+def _linger(incoming: select.poll) -> None:
+    """Stay awake for a moment, since waking a sleeping core costs more than a quick task. Any other work goes first."""
+    until = monotonic() + _LINGER_SECONDS
+    while not incoming.poll(0) and monotonic() < until:
+        os.sched_yield()

@@ -25,14 +25,14 @@ def fill(holes: list[Hole], recipe: Recipe, names: Names) -> None:
 
 
 def holes_of(expression: Expression, spec: Spec) -> Iterator[Hole]:
+    if stage := whole_value(expression, spec):
+        yield value_hole(stage)
+        return
     refs, path = expression.refs, expression.path
     if all(ref[0] in ("inputs", "outputs") for ref in refs):
         return  # the lists of paths are in the recipe already
     if path and len(path) == 2 and path[0] == "params" and path[1] in spec.params:
         yield from param_holes(path[1], spec)
-        return
-    if stage := whole_value(expression, spec):
-        yield value_hole(stage)
         return
 
     name = ".".join(path) if path else f"`{' '.join(expression.source.split())}`"
