@@ -1,6 +1,7 @@
 """A run's records as a stream, so that a million of them are never in memory at once."""
 
 from collections.abc import Iterator
+from functools import partial
 from itertools import islice
 from operator import itemgetter
 from typing import Any
@@ -22,7 +23,7 @@ class HistoryReader:
         self._position = 0
 
     def __iter__(self) -> Iterator[Record]:
-        return map(Record._make, self.plain())
+        return map(partial(tuple.__new__, Record), self.plain())  # as `_make` does, without a Python call for each
 
     def plain(self) -> Iterator[tuple[Any, ...]]:
         while rows := self._database.query(_NEXT, (self._number, self._position, self._first_sitting)).fetchall():

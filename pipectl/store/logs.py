@@ -15,9 +15,13 @@ def log_folder(state: str, run_id: str) -> str:
     return f"{state}/logs/{run_id}"
 
 
-def log_path(state: str, run_id: str, task: str) -> str:
+def log_name(task: str) -> str:
     readable = task[:60].encode("ascii", "replace").translate(_READABLE).decode()
-    return f"{log_folder(state, run_id)}/{readable}.{blake3(task.encode()).hexdigest(6)}.log"
+    return f"{readable}.{blake3(task.encode()).hexdigest(6)}.log"
+
+
+def log_path(state: str, run_id: str, task: str) -> str:
+    return f"{log_folder(state, run_id)}/{log_name(task)}"
 
 
 class TaskLog:

@@ -2,53 +2,71 @@
 
 import os
 from collections.abc import Iterable, Iterator
-from functools import cached_property
+from functools import cache, cached_property
+from itertools import islice
 
 from pipectl.core.events import CACHED, Record
 from pipectl.store.database import Database
-from pipectl.store.logs import log_folder, log_path
+from pipectl.store.logs import log_folder, log_name, log_path
 from pipectl.store.runs import Run, find_run
 
 Log = tuple[str, str]  # a file, and the ID of the run that wrote it
 
-_ASKED_SINGLY = 100  # beyond this many tasks, one pass over all the checkpoints is quicker
+_ASKED_SINGLY = 100  # beyond this many tasks, one pass over all the checkpoints and log folders is quicker
 
 
 class RunLogs:
     def __init__(self, database: Database, run: Run) -> None:
         self._database = database
         self._run = run
-        self._runs: dict[int, Run | None] = {}
-        self._calls: dict[int, dict[str, list[str]]] = {}
-        self._listings: dict[str, set[str]] = {}
+        self._numbered = cache(lambda number: find_run(database, number))
+        self._listing = cache(self._list_logs)
+        self._calls = cache(self._list_calls)
 
     def find(self, task: str, cached: bool) -> Log | None:
         """The task's log, if it printed anything."""
-        if os.path.exists(path := log_path(self._database.folder, self._run.id, task)):
-            return path, self._run.id
+        if log := self._in_run(self._run, task):
+            return log
         if cached and "/" in task and task in self._filings:
             return self._of_call(self._filings[task])
-        if cached and (maker := self._maker(self._makers("AND task = ?", task).get(task, []))):
-            path = log_path(self._database.folder, maker.id, task)
-            if os.path.exists(path):
-                return path, maker.id
-        return None
+        number = self._makers("AND task = ?", task).get(task) if cached else None
+        return self._in_run(maker, task) if number and (maker := self._numbered(number)) else None
 
     def find_all(self, records: Iterable[Record]) -> Iterator[tuple[Record, Log]]:
         """Those of these finished tasks that have a log."""
-        for position, record in enumerate(records):
-            cached = record.status == CACHED
-            if position < _ASKED_SINGLY:
-                log = self.find(record.name, cached)
-            elif (log := self._listed(self._run.id, record.name)) or not cached:
-                pass
-            elif record.name in self._filings:
-                log = self._of_call(self._filings[record.name])
-            else:
-                maker = self._maker(self._all_makers.get(record.name, []))
-                log = maker and self._listed(maker.id, record.name)
+        records, own = iter(records), self._run.number
+        for record in islice(records, _ASKED_SINGLY):
+            if log := self.find(record.name, record.status == CACHED):
+                yield record, log
+        for record in records:
+            name = record.name
+            log = self._listed(own, name) if self._listing(own) else None
+            if not log and record.status == CACHED:
+                filed_as = self._filings.get(name)
+                log = self._of_call(filed_as) if filed_as else self._listed(self._all_makers.get(name), name)
             if log:
                 yield record, log
+
+    def _in_run(self, run: Run, task: str) -> Log | None:
+        path = log_path(self._database.folder, run.id, task)
+        return (path, run.id) if os.path.exists(path) else None
+
+    def _listed(self, number: int | None, task: str) -> Log | None:
+        if listing := self._listing(number):
+            folder, run_id, names = listing
+            if (name := log_name(task)) in names:
+                return f"{folder}/{name}", run_id
+        return None
+
+    def _list_logs(self, number: int | None) -> tuple[str, str, set[str]] | None:
+        """A run's log folder, its ID and the files there, unless there are none."""
+        if number and (run := self._numbered(number)):
+            folder = log_folder(self._database.folder, run.id)
+            try:
+                return folder, run.id, set(os.listdir(folder))
+            except FileNotFoundError:
+                pass
+        return None
 
     @cached_property
     def _filings(self) -> dict[str, str]:
@@ -57,56 +75,37 @@ class RunLogs:
 
     def _of_call(self, filed_as: str) -> Log | None:
         """The call may have had another name in the run that made its result."""
-        if not (maker := self._maker(self._makers("AND task = ?", filed_as).get(filed_as, []))):
-            return None
-        if maker.number not in self._calls:
-            names = self._calls[maker.number] = {}
-            for task, name in self._database.query("SELECT task, filed_as FROM filings WHERE run = ?", (maker.number,)):
-                names.setdefault(name, []).append(task)
-        logs = (self._listed(maker.id, task) for task in self._calls[maker.number].get(filed_as, ()))
+        number = self._makers("AND task = ?", filed_as).get(filed_as)
+        logs = (self._listed(number, task) for task in self._calls(number).get(filed_as, ()))
         return next(filter(None, logs), None)
 
-    def _listed(self, run_id: str, task: str) -> Log | None:
-        if run_id not in self._listings:
-            try:
-                self._listings[run_id] = set(os.listdir(log_folder(self._database.folder, run_id)))
-            except FileNotFoundError:
-                self._listings[run_id] = set()
-        if not (names := self._listings[run_id]):
-            return None
-        path = log_path(self._database.folder, run_id, task)
-        return (path, run_id) if path.rpartition("/")[2] in names else None
+    def _list_calls(self, number: int | None) -> dict[str, list[str]]:
+        names: dict[str, list[str]] = {}
+        for task, filed_as in self._database.query("SELECT task, filed_as FROM filings WHERE run = ?", (number,)):
+            names.setdefault(filed_as, []).append(task)
+        return names
 
     @cached_property
-    def _all_makers(self) -> dict[str, list[int]]:
+    def _all_makers(self) -> dict[str, int]:
         return self._makers("")
 
-    def _makers(self, condition: str, *arguments: str) -> dict[str, list[int]]:
-        """For each task, the runs whose result this run may have reused."""
+    def _makers(self, condition: str, *arguments: str) -> dict[str, int]:
+        """For each task, the number of the run whose result this run would have reused."""
         where = f"WHERE spec = ? AND run <= ? {condition}"
         values = (self._run.spec, self._run.number, *arguments)
-        latest = self._database.query(f"SELECT task, run FROM checkpoints {where}", values)
-        makers = {task: [number] for task, number in latest}
+        makers = dict(self._database.query(f"SELECT task, run FROM checkpoints {where}", values))
         if not self._is_newest:
-            statement = f"SELECT task, run FROM earlier_checkpoints {where} ORDER BY run DESC"
-            for task, number in self._database.query(statement, values):
-                makers.setdefault(task, []).append(number)
+            likelihood = cache(self._likelihood)
+            for task, number in self._database.query(f"SELECT task, run FROM earlier_checkpoints {where}", values):
+                makers[task] = max(makers.get(task, number), number, key=likelihood)
         return makers
 
-    def _maker(self, numbers: list[int]) -> Run | None:
-        if len(numbers) == 1:
-            return self._numbered(numbers[0])
-        makers = [maker for number in sorted(numbers, reverse=True) if (maker := self._numbered(number))]
-        # History does not say which of several results an older run took. Its parameters are the best witness.
-        params = self._run.summary.get("params")
-        return max(makers, key=lambda maker: maker.summary.get("params") == params, default=None)
+    def _likelihood(self, number: int) -> tuple[bool, bool, int]:
+        """History does not say which of several results an older run took. Its parameters are the best witness."""
+        maker = self._numbered(number)
+        return bool(maker), bool(maker and maker.summary.get("params") == self._run.summary.get("params")), number
 
     @cached_property
     def _is_newest(self) -> bool:
         statement = "SELECT 1 FROM runs WHERE spec = ? AND number > ?"
         return not self._database.query(statement, (self._run.spec, self._run.number)).fetchone()
-
-    def _numbered(self, number: int) -> Run | None:
-        if number not in self._runs:
-            self._runs[number] = find_run(self._database, number)
-        return self._runs[number]

@@ -51,9 +51,11 @@ class LogSource:
 
     def _finished(self, running: dict[str, None]) -> Iterator[Record]:
         for record in self._history:
-            if self._is_wanted(record.name, record.stage):
-                running.pop(record.name, None)
-                self.ended |= record.name == self._wanted
+            if self._is_wanted(name := record.name, record.stage):
+                if running:
+                    running.pop(name, None)
+                if name == self._wanted:
+                    self.ended = True
                 yield record
 
     def _is_wanted(self, name: str, stage: str) -> bool:
@@ -75,7 +77,7 @@ class LogPrinter:
         self.printed = False
         self.earlier_runs: dict[str, None] = {}
         self._wanted = wanted
-        self._offsets: dict[str, int] = {}  # how much of each file has been printed
+        self._offsets: dict[str, int] = {}  # when following: how much of each file has been printed
         self._paint = painter(sys.stdout)
         self._annotates = wants_annotations()
         self._exact = not (self._annotates or sys.stdout.isatty())
@@ -85,19 +87,22 @@ class LogPrinter:
             for name, status, (path, run_id) in source.poll():
                 if run_id != source.run.id:
                     self.earlier_runs[run_id] = None
-                self._copy(name, path, growing=follow and status == RUNNING)
+                if follow:
+                    self._offsets[path] = self._copy(name, path, self._offsets.get(path, 0), status == RUNNING)
+                else:
+                    self._copy(name, path, 0, False)
             sys.stdout.flush()
             if source.ended or not follow:
                 return
             time.sleep(_POLL_SECONDS)
 
-    def _copy(self, name: str, path: str, growing: bool) -> None:
-        exact = self._exact and name == self._wanted
-        offset, full = self._offsets.get(path, 0), True
+    def _copy(self, name: str, path: str, offset: int, growing: bool) -> int:
+        """Print the file from `offset` on, and give the offset that was reached."""
+        exact, full = self._exact and name == self._wanted, True
         try:
             descriptor = os.open(path, os.O_RDONLY)  # a file object would cost more than reading most logs does
         except FileNotFoundError:  # gc took it just now
-            return
+            return offset
         try:
             while full:
                 data = os.pread(descriptor, _PIECE, offset)
@@ -106,10 +111,11 @@ class LogPrinter:
                     data = data[: data.rfind(b"\n") + 1] or (data if full else b"")
                 if data:
                     sys.stdout.buffer.write(data if exact else self._lines(name, data))
-                    offset = self._offsets[path] = offset + len(data)
+                    offset += len(data)
                     self.printed = True
         finally:
             os.close(descriptor)
+        return offset
 
     def _lines(self, name: str, data: bytes) -> bytes:
         text = clean_output(data.decode(errors="replace").removesuffix("\n"))

@@ -93,7 +93,7 @@ class CallRunner:
             return threading.active_count() > 1
         return True
 
-    def imported(self) -> dict[str, Any]:
+    def end_batch(self) -> dict[str, Any]:
         self._mend_output()
         loaded, self._imports.loaded = self._imports.loaded, {}
         return loaded

@@ -63,7 +63,8 @@ class CommandRunner:
     def has_left_work_running(self) -> bool:
         return False  # its process group has been ended
 
-    def imported(self) -> dict[str, Any]:
+    def end_batch(self) -> dict[str, Any]:
+        _program.cache_clear()
         return {}
 
     def close(self) -> None:
@@ -139,16 +140,15 @@ class CommandRunner:
 
 
 def _spawn(argv: list[str], environment: dict[bytes, bytes], actions: list[tuple[int, int, int]]) -> int:
-    program = argv[0]
-    if "/" not in program:  # posix_spawnp would try to execute it in each folder, which costs many times more
-        places = (folder + program for folder in _folders(environment[b"PATH"]))
-        program = next((place for place in places if os.access(place, os.X_OK) and not os.path.isdir(place)), program)
+    program = argv[0] if "/" in argv[0] else _program(argv[0], environment[b"PATH"], environment[b"PWD"])
     return os.posix_spawnp(program, argv, environment, file_actions=actions, setpgroup=0, setsigdef=_IGNORED_BY_PYTHON)
 
 
 @cache
-def _folders(search_path: bytes) -> list[str]:
-    return [f"{folder or '.'}/" for folder in os.fsdecode(search_path).split(":")]
+def _program(name: str, search_path: bytes, working_folder: bytes) -> str:
+    """Looked for once in each batch. posix_spawnp would try to execute it in each folder, for each command."""
+    places = (f"{folder or '.'}/{name}" for folder in os.fsdecode(search_path).split(":"))
+    return next((place for place in places if os.access(place, os.X_OK) and not os.path.isdir(place)), name)
 
 
 def _wait_and_read(process: int, pipe: int) -> tuple[int, bytes]:

@@ -21,7 +21,7 @@ if TYPE_CHECKING:
     class Runner(Protocol):
         def run(self, job: Any) -> Outcome: ...
         def has_left_work_running(self) -> bool: ...
-        def imported(self) -> dict[str, Any]: ...
+        def end_batch(self) -> dict[str, Any]: ...  # gives the project files that it imported, with their stamps
         def close(self) -> Failure | None: ...
 
 
@@ -62,7 +62,7 @@ def serve(descriptor: int, make_runner: Callable[[Setup], Runner]) -> None:
                 # from the replies alone which jobs will never start, and can give them to another worker.
                 if monotonic() >= deadline or (stop_at_failure and outcome[3]):
                     break
-            send_reply(replies, marker, (ENDED, runner.imported(), None if left else outcome))
+            send_reply(replies, marker, (ENDED, runner.end_batch(), None if left else outcome))
             _linger(incoming)
     except (BrokenPipeError, EOFError, pickle.UnpicklingError):
         sys.exit(1)  # pipectl is gone
