@@ -68,7 +68,7 @@ def logs(
             notes.note(f"what was cached was printed in run {makers}")
         elif not printer.printed:
             subject = f"run {run.id}" if task is None else f"`{task}`"
-            notes.note(f"{subject} has no output" if source.matched or task is None else f"{subject} has not started")
+            notes.note(f"{subject} has no output" if source.matched else f"{subject} has not started")
 
 
 def _latest_with(database: Database, latest: Run, task: str, notes: PlainView) -> Run:

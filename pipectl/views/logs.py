@@ -28,7 +28,7 @@ class LogSource:
     """The logs of one run, or of the part of it that is `wanted`."""
 
     def __init__(self, database: Database, run: Run, wanted: str | None) -> None:
-        self.matched = False  # some task has been met that is wanted
+        self.matched = wanted is None  # some task has been met that is wanted
         self.ended = False  # what is wanted has finished
         self.run = run
         self._database = database
@@ -42,7 +42,9 @@ class LogSource:
         activities = read_live(self._database, run)["running"] if run.ended is None else ()
         running = {name: None for name, stage, *_ in activities if self._is_wanted(name, stage)}
         logs = RunLogs(self._database, run)
-        for record, log in logs.find_all(self._finished(running)):
+        for record, log in logs.find_all(
+            self._finished(running) if running or self._wanted is not None else self._history
+        ):
             yield record.name, record.status, log
         for name in running:
             if found := logs.find(name, False):
@@ -51,11 +53,9 @@ class LogSource:
 
     def _finished(self, running: dict[str, None]) -> Iterator[Record]:
         for record in self._history:
-            if self._is_wanted(name := record.name, record.stage):
-                if running:
-                    running.pop(name, None)
-                if name == self._wanted:
-                    self.ended = True
+            if self._is_wanted(record.name, record.stage):
+                running.pop(record.name, None)
+                self.ended |= record.name == self._wanted
                 yield record
 
     def _is_wanted(self, name: str, stage: str) -> bool:
@@ -78,7 +78,8 @@ class LogPrinter:
         self.earlier_runs: dict[str, None] = {}
         self._wanted = wanted
         self._offsets: dict[str, int] = {}  # when following: how much of each file has been printed
-        self._paint = painter(sys.stdout)
+        self._mark = painter(sys.stdout)(DIM, "%s |") + " "
+        self._write = sys.stdout.buffer.write
         self._annotates = wants_annotations()
         self._exact = not (self._annotates or sys.stdout.isatty())
 
@@ -110,7 +111,7 @@ class LogPrinter:
                 if not exact and (growing or full):
                     data = data[: data.rfind(b"\n") + 1] or (data if full else b"")
                 if data:
-                    sys.stdout.buffer.write(data if exact else self._lines(name, data))
+                    self._write(data if exact else self._lines(name, data))
                     offset += len(data)
                     self.printed = True
         finally:
@@ -120,6 +121,6 @@ class LogPrinter:
     def _lines(self, name: str, data: bytes) -> bytes:
         text = clean_output(data.decode(errors="replace").removesuffix("\n"))
         if name != self._wanted:
-            mark = self._paint(DIM, f"{one_line(name)} |") + " "
+            mark = self._mark % one_line(name)
             text = mark + text.replace("\n", f"\n{mark}")
         return f"{defuse(text) if self._annotates else text}\n".encode()
