@@ -6,10 +6,10 @@ from pipectl.code.functions import Function
 from pipectl.core.problem import Problem, TaskError, did_you_mean
 from pipectl.graph.draft import Draft
 from pipectl.graph.model import Fill
-from pipectl.graph.outline import expressions_of, followed, stage_named
+from pipectl.graph.outline import expressions_of, stage_named
 from pipectl.lang.expression import Expression
 from pipectl.lang.template import Template
-from pipectl.spec.model import WHOLE, Spec, Stage
+from pipectl.spec.model import WHOLE, Spec, Stage, followed
 from pipectl.spec.source import Keys, Place
 
 Fault = tuple[Keys, str, str]  # where in the stage, the message and the hint
@@ -111,7 +111,7 @@ def _unfilled_hint(name: str, stage: Stage, spec: Spec) -> str:
         return "only a stage with `foreach` or `follows` has an item"
     if name in ("inputs", "outputs"):
         return f"declare `{name}` for this stage"
-    loop = spec.stages[(followed(stage, spec) or [stage.name])[-1]].foreach
+    loop = spec.stages[(followed(stage, spec.stages) or [stage.name])[-1]].foreach
     rows = loop.raw if loop and isinstance(loop.raw, list) else [loop.raw] if loop else []
     if any(isinstance(row, dict) and name in row for row in rows):
         return f'take it from the item, with `args = {{ {name} = "${{{{ item.{name} }}}}" }}`'

@@ -1,9 +1,11 @@
-"""Checks that the resources and the executor that a stage asks for exist."""
+"""Checks that what a stage asks for can be had: its resources, its executor and its items."""
 
 from collections.abc import Iterator
 
-from pipectl.core.problem import Problem, did_you_mean
+from pipectl.core.problem import Problem, TaskError, did_you_mean
 from pipectl.graph.draft import Draft
+from pipectl.graph.known import Names, is_known
+from pipectl.graph.nesting import MOST_TASKS
 from pipectl.spec.config import Config
 from pipectl.spec.model import Spec
 
@@ -24,3 +26,22 @@ def check_demands(draft: Draft, spec: Spec, config: Config) -> Iterator[Problem]
     if executor and executor != "local" and executor not in config.executors:
         hint = did_you_mean(executor, ["local", *config.executors]) or f"add [executors.{executor}] to pipectl.toml"
         yield place.at("executor").problem(f"no executor is named `{executor}`", hint)
+
+
+def check_items(draft: Draft, names: Names) -> Iterator[Problem]:
+    """For a `foreach` whose items could not be counted, or are too many.
+
+    A fault that depends on parameters is only a warning, since a run with those may never come to the stage.
+    """
+    place, foreach = draft.stage.place.at("foreach"), draft.stage.foreach
+    assert foreach
+    if not all(is_known(each, {"params": names["params"]}) for each in foreach.expressions):
+        return
+    varies = any(each.refs for each in foreach.expressions)
+    try:
+        foreach.render(names)
+    except TaskError as error:
+        yield place.problem(error.message, error.hint, warning=varies)
+    if draft.count:
+        message = f"this makes {draft.count:,} tasks, and a run may have {MOST_TASKS:,}"
+        yield place.problem(message, "give each task more of the work", warning=varies)

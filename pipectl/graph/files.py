@@ -47,6 +47,10 @@ class OutputIndex:
     def __bool__(self) -> bool:
         return bool(self.plain or self._wild)
 
+    def folders(self) -> set[str]:
+        """The folders that outputs lie in, as far as they are known."""
+        return {path.rpartition("/")[0] for path in (*self.plain, *self._wild)}
+
     def holding(self, path: str) -> list[Writer]:
         """The known outputs that are `path` or hold it."""
         return self.plain.get(path, []) + self._holding_folder(path.rpartition("/")[0])

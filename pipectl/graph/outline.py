@@ -6,7 +6,7 @@ from typing import Any
 from pipectl.graph.model import Edge
 from pipectl.lang.expression import Expression
 from pipectl.lang.template import split
-from pipectl.spec.model import Outcome, Spec, Stage
+from pipectl.spec.model import Outcome, Spec, Stage, followed
 from pipectl.spec.source import Keys
 
 Pieces = Sequence[str | Expression | None]  # of one path; None for a part that cannot be evaluated alone
@@ -90,15 +90,6 @@ def link(edges: dict[str, Edge], new: Edge, *, decided: bool = False) -> None:
     edges[new.source] = new
 
 
-def followed(stage: Stage, spec: Spec) -> list[str]:
-    """The stages that `stage` follows, nearest first."""
-    chain: dict[str, None] = {}
-    while stage.follows and stage.follows not in chain and stage.follows in spec.stages:
-        chain[stage.follows] = None
-        stage = spec.stages[stage.follows]
-    return list(chain)
-
-
 def stage_named(spec: Spec, name: str) -> str | None:
     """The declared name of the stage that either spelling names."""
     return name if name in spec.stages else spec.aliases.get(name.replace("-", "_"))
@@ -132,7 +123,7 @@ def expressions_of(stage: Stage) -> Iterator[tuple[Keys, Expression]]:
 
 
 def _follow(follower: Outline, spec: Spec) -> None:
-    if chain := followed(follower.stage, spec):
+    if chain := followed(follower.stage, spec.stages):
         link(follower.edges, Edge(chain[0]))
         head = spec.stages[chain[-1]]
         follower.loop = head if head.foreach else None

@@ -9,18 +9,20 @@ from pipectl.code.functions import Finder, InvalidPython
 from pipectl.core.patterns import escape
 from pipectl.core.problem import Problem, TaskError
 from pipectl.graph.arguments import check_unstored
-from pipectl.graph.demands import check_demands
+from pipectl.graph.demands import check_demands, check_items
 from pipectl.graph.draft import Draft, Use
 from pipectl.graph.files import OutputIndex, file_links
 from pipectl.graph.functions import bind_arguments, find_function
+from pipectl.graph.links import Links
 from pipectl.graph.model import Graph, Step
+from pipectl.graph.nesting import MOST_TASKS
 from pipectl.graph.order import arrange
-from pipectl.graph.outline import NO_NAMES, followed, outline
+from pipectl.graph.outline import NO_NAMES, outline
 from pipectl.graph.ownership import check_ownership
 from pipectl.graph.paths import trace_paths
 from pipectl.spec.config import Config
 from pipectl.spec.load import load_spec
-from pipectl.spec.model import Spec
+from pipectl.spec.model import Spec, followed
 from pipectl.spec.params import secret_texts
 from pipectl.spec.source import masked, with_shown_path
 
@@ -65,6 +67,7 @@ class Wiring:
         self._project = project
         self._state_dir = os.path.abspath(state_dir)
         self._made = made
+        self._links = Links()
         self._specs: dict[str, Spec] = {}
         self._layouts: dict[int, _Layout] = {}
         self._open: list[_Layout] = []  # the specs being wired, each called by the one before
@@ -115,6 +118,8 @@ class Wiring:
         for draft in drafts.values():
             if draft.outline.inputs or draft.outline.outputs or draft.outline.probes or draft.outline.loop:
                 trace_paths(draft, names)
+            if draft.stage.foreach and (draft.count is None or draft.count > MOST_TASKS):
+                problems += check_items(draft, names)
             if draft.settings.resources or draft.settings.executor:
                 problems += check_demands(draft, spec, self.config)
         index = OutputIndex(drafts.values())
@@ -132,6 +137,8 @@ class Wiring:
                 problems += self._bind(draft, spec, valued, index)
             if layout.path_params:
                 _read_path_params(draft, layout.path_params, params)
+        if index:
+            index = self._links.add_other_names(drafts.values(), index)
 
         order = arrange(spec, drafts, file_links(drafts, index) if index else {}, problems)
         drafts = {name: drafts[name] for name in order}
@@ -180,7 +187,7 @@ def _steps(spec: Spec, drafts: Mapping[str, Draft]) -> dict[str, Step]:
     steps = {}
     for name, draft in drafts.items():
         if draft.stage.follows:
-            for source in draft.edges.keys() & followed(draft.stage, spec):
+            for source in draft.edges.keys() & followed(draft.stage, spec.stages):
                 draft.edges[source] = draft.edges[source]._replace(twin=True)
         reads = tuple([use.pattern for use in draft.reads if use.role != "guess"]) if draft.reads else ()
         steps[name] = Step(

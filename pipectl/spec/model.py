@@ -63,6 +63,15 @@ class Stage(NamedTuple):
     broken: bool = False  # its action or what feeds it has a reported problem, so further checks would only add noise
 
 
+def followed(stage: Stage, stages: Mapping[str, Stage]) -> list[str]:
+    """The stages that `stage` follows, nearest first."""
+    chain: dict[str, None] = {}
+    while stage.follows and stage.follows not in chain and stage.follows in stages:
+        chain[stage.follows] = None
+        stage = stages[stage.follows]
+    return list(chain)
+
+
 class DeclaredEdge(NamedTuple):
     """One pair from an [[edges]] entry."""
 

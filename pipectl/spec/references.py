@@ -1,12 +1,13 @@
 """Checks that what a spec names exists, and can be known where it is used."""
 
 from collections.abc import Collection, Iterator, Mapping
+from datetime import date, time
 from typing import Any
 
 from pipectl.lang.command import Command
 from pipectl.lang.template import Template
 from pipectl.spec.checker import Checker, listed
-from pipectl.spec.model import Param, Stage
+from pipectl.spec.model import Param, Stage, followed
 from pipectl.spec.paramtypes import UNTYPED
 from pipectl.spec.source import Place
 from pipectl.spec.stages import WIRING
@@ -119,10 +120,23 @@ class References:
         if stage is None or key in _PER_STAGE:
             return f"`{key}` cannot use `{root}`", f"`{root}` belongs to one task, and `{key}` does not"
         if root == "item":
-            return None if _loops(stage) else ("`item` is used outside a loop", "add `foreach` or `follows`")
+            if not _loops(stage):
+                return "`item` is used outside a loop", "add `foreach` or `follows`"
+            return self._item_fault(stage, name) if name else None
         if key == "key" or (root, name) == ("task", key):
             return f"`{key}` cannot use `{'.'.join(ref[:2])}`, which depends on it", "use `item` or `params`"
         return None if root == "task" else self._own_paths_fault(ref, key, stage)
+
+    def _item_fault(self, stage: Stage, name: str) -> Fault | None:
+        """Where the items are written out, one of them must have `name`."""
+        chain = [stage, *map(self._stages.__getitem__, followed(stage, self._stages))]
+        written = chain[-1].foreach.raw if chain[-1].foreach else None
+        rows = written if isinstance(written, list) else [written] if isinstance(written, dict) else []
+        if not rows or any(_may_have(row, name) for row in rows) or any(_tests_item(each, name) for each in chain):
+            return None
+        keys = list({key: None for row in rows if isinstance(row, dict) for key in row})
+        known = f"they have {listed(keys[:20])}" if keys else "write each as a table, or for paths use `glob()`"
+        return f"no item of `{chain[-1].name}` has `{name}`", self._checker.suggest(name, keys, known)
 
     def _own_paths_fault(self, ref: Ref, key: str, stage: Stage) -> Fault | None:
         root = ref[0]
@@ -164,6 +178,18 @@ class References:
 
 def _loops(stage: Stage) -> bool:
     return bool(stage.foreach or stage.follows or stage.broken)
+
+
+def _may_have(row: object, name: str) -> bool:
+    if isinstance(row, str):
+        return "${{" in row
+    return name in row if isinstance(row, dict) else isinstance(row, date | time)
+
+
+def _tests_item(stage: Stage, name: str) -> bool:
+    """Whether the stage asks, as with `'x' in item` or `item.get('x')`, for what an item may lack."""
+    expressions = (each for _, _, template in _templates(stage) for each in template.expressions)
+    return any(("item",) in each.refs and name in each.source for each in expressions)
 
 
 def _uses(template: Template | None, root: str) -> bool:

@@ -1,3 +1,5 @@
+import pytest
+
 BROKEN = """\
     [stages.clean]
     run = "true"
@@ -61,3 +63,40 @@ def test_problems_become_annotations_under_github_actions(project):
     first, _ = (line for line in lines if line.startswith("::"))
     assert first.startswith("::error file=pipeline.toml,line=6,col=10::")
     assert first.endswith("%0Ahint: did you mean `clean`?")
+
+
+@pytest.mark.parametrize(
+    ("rows", "use", "hint"),
+    [
+        ("[{ name = 1 }, { size = 2 }]", "item.nmae", "did you mean `name`?"),
+        ("{ name = [1], size = '${{ range(2) }}' }", "item['colour'].upper()", "they have `name` and `size`"),
+        ("['a.txt']", "item.stem", "write each as a table, or for paths use `glob()`"),
+        ("[{ name = 1 }, { size = 2 }]", "item.size", None),
+        ("[{ name = 1 }]", "item.size if 'size' in item else 0", None),
+        ("['${{ env.ROW }}']", "item.size", None),
+        ("[2024-02-29]", "item.year", None),
+        ("[]", "item.size", None),
+    ],
+)
+def test_an_item_is_checked_against_the_rows_that_are_written(project, rows, use, hint):
+    project.spec(f"""
+        stages.a = {{ foreach = {rows}, run = "echo ${{{{ {use} }}}}" }}
+        stages.b = {{ follows = "a", run = "echo ${{{{ {use} }}}}" }}
+    """)
+    problems = project.json("validate", status=2 if hint else 0)["problems"]
+    assert [(each["line"], each["hint"]) for each in problems] == ([(2, hint), (3, hint)] if hint else [])
+
+
+@pytest.mark.parametrize(
+    ("foreach", "severity"),
+    [
+        ('"${{ range(10 ** 9) }}"', "error"),
+        ('{ a = "${{ range(3000) }}", b = "${{ range(3000) }}" }', "error"),
+        ('"${{ range(params.n) }}"', "warning"),
+    ],
+)
+def test_a_loop_past_the_limit(project, foreach, severity):
+    project.spec(f'params.n = 1_000_000_000\nstages.a = {{ run = "true", foreach = {foreach} }}')
+    [problem] = project.json("validate", status=2 if severity == "error" else 0)["problems"]
+    assert (problem["severity"], problem["line"]) == (severity, 2)
+    assert ",000" in problem["message"]
