@@ -10,6 +10,7 @@ from pipectl.graph.model import Graph, Step
 
 if TYPE_CHECKING:
     from pipectl.engine.tasks.blueprint import Blueprint
+    from pipectl.executors.base import WorkerKind
     from pipectl.worker.protocol import Call
 
 NO_ITEM: Any = object()
@@ -65,6 +66,7 @@ class Node:
     depth = 0  # of generators
 
     value: Value = NONE
+    worker: "WorkerKind | None" = None  # if its value is not plain data: one that can load it
     outputs = NO_PATHS  # relative to the stage's folder
     digests: tuple[str, ...] = ()
     nonce: str | None = None  # stands for the result of a task that has no value and no outputs

@@ -42,7 +42,7 @@ class Planner(_Preview):
         missing = [path for path in task.outputs if not os.path.lexists(context.project.full(path))]
         reasons = task.reasons or [f"output {path} is missing" for path in missing]
         # Once all of its recipe is known, a result from before the latest may fit.
-        may_fit = task.waits_for and task.reusable and not missing and self.is_unforced(task)
+        may_fit = task.waits_for and task.reusable and not missing and not self.forces.cover(task)
         doubtful = node.doubtful or (may_fit and len(context.checkpoints.all_of(task.filed_as)) > 1)
         for path in task.outputs:
             context.unknown_files[path] = node.name

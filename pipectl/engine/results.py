@@ -1,6 +1,5 @@
 """The values of a finished run: as data to show, and as Python objects."""
 
-import os
 import pickle
 from collections.abc import Callable
 from threading import RLock
@@ -12,7 +11,7 @@ from pipectl.engine.context import Context
 from pipectl.engine.node import Node, Scope
 from pipectl.engine.setting import Checked
 from pipectl.engine.values import Literal, Shared, Stored, Value
-from pipectl.executors.base import Executor, WorkerKind, interpreter
+from pipectl.executors.base import Executor, WorkerKind
 from pipectl.executors.reactor import Reactor
 from pipectl.graph.outline import stage_named
 from pipectl.lang.text import json_ready
@@ -65,8 +64,9 @@ def shown(context: Context, value: Value, reactor: Reactor, executor: Callable[[
         if not (value.classes or isinstance(value, Shared)):
             data = value.plain(context.shelf)
         elif context.setting.request.shows_objects:
-            maker = next((leaf.maker for leaf in leaves if type(leaf) is Stored and leaf.classes and leaf.maker), None)
-            data = _Showing(context, value, maker).run(reactor, executor()).plain(context.shelf)
+            kinds = (leaf.maker.worker for leaf in leaves if type(leaf) is Stored and leaf.classes and leaf.maker)
+            kind = next(filter(None, kinds), WorkerKind(context.project.root))
+            data = _Showing(value, kind).run(reactor, executor()).plain(context.shelf)
         else:
             data = value.describe()
         return context.secrets.mask_data(json_ready(data, strict=True))
@@ -85,20 +85,15 @@ def shown_params(context: Context, checked: Checked) -> dict[str, Any]:
 
 
 class _Showing:
-    """A batch of one job, which turns a value into plain data with the interpreter that made it."""
+    """A batch of one job, which turns a value into plain data in a worker like the one that made it."""
 
     expected_seconds = 0.0
     cpus = 1
 
-    def __init__(self, context: Context, value: Value, maker: Node | None) -> None:
-        stage = maker.step.stage if maker else None
-        root, python = (stage.root, stage.settings.python) if stage else (context.project.root, None)
-        written = stage.env.get("PYTHONPATH") if stage else None
-        listed = str(written.raw) if written else maker.scope.env.get("PYTHONPATH", "") if maker else ""
-        folders = ":".join(os.path.join(root, entry) for entry in listed.split(":") if entry)
-        self.kind = WorkerKind(root, interpreter(root, python), (("PYTHONPATH", folders),) if folders else ())
+    def __init__(self, value: Value, kind: WorkerKind) -> None:
+        self.kind = kind
         arguments = pickle.dumps({"value": value}, PICKLE_PROTOCOL)
-        self.jobs: list[Any] = [(("pipectl.worker.showing", "to_plain"), root, (arguments,))]
+        self.jobs: list[Any] = [(("pipectl.worker.showing", "to_plain"), self.kind.root, (arguments,), ())]
         self._outcome: Outcome | None = None
         self._failure: Failure | None = None
         self._ended = False

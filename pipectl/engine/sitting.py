@@ -61,7 +61,7 @@ class Sitting:
                         "the tasks that are left wait for each other, as generators do that call each other for ever"
                     )
                 self._tasks.record_unused()
-                for target in self._tasks.unmatched_forces() if self._status() == "succeeded" else ():
+                for target in self._tasks.forces.unmatched() if self._status() == "succeeded" else ():
                     self._error = f"--force names `{target}`, which is no task of this run; `pipectl status` lists them"
                 self._loop.flush()
                 whole, shown_values = self._values(scope)

@@ -21,6 +21,7 @@ from types import AsyncGeneratorType, CoroutineType, GeneratorType
 from pipectl.worker.generators import Future, expand
 from pipectl.worker.imports import ProjectImports
 from pipectl.worker.protocol import ABORT, ERROR, LOST, MAKING
+from pipectl.worker.remains import OpenOutputs, restore_logging
 from pipectl.worker.shared import SharedValues
 from pipectl.worker.task import Abort, Current
 from pipectl.worker.values import LostValue, ResolvingUnpickler, Shelf
@@ -57,6 +58,8 @@ class CallRunner:
         signal.signal(signal.SIGTERM, _terminate)
         os.register_at_fork(after_in_child=lambda: signal.signal(signal.SIGTERM, signal.SIG_DFL))
         self._imports = ProjectImports(root)
+        self._open_outputs = OpenOutputs()
+        self._logging = logging.root.handlers[:], logging.root.level  # as imports and shared values have set it up
 
     def run(self, job: CallJob) -> Outcome:
         started = time.perf_counter()
@@ -65,6 +68,8 @@ class CallRunner:
         self._shared.used.clear()
         try:
             saved, expansion = self._conclude(self._invoke(job))
+            if job[3]:
+                self._open_outputs.settle(job[3], close=not self._shared.used)  # a shared value may own the file
         except Terminated:
             raise
         except BaseException as error:
@@ -76,6 +81,8 @@ class CallRunner:
                 self._shared.drop_used()
             except Exception:
                 traceback.print_exc()
+        if (logging.root.handlers, logging.root.level) != self._logging:
+            restore_logging(*self._logging)
         sys.stdout, sys.stderr = streams
         try:
             sys.stdout.flush()
@@ -111,7 +118,7 @@ class CallRunner:
         os.dup2(self._log, 2)
 
     def _invoke(self, job: CallJob) -> object:
-        target, folder, pickles = job
+        target, folder, pickles, _ = job
         if folder != self._folder:
             os.environ["PWD"] = self._folder = folder
         if self._mirror:
@@ -128,6 +135,7 @@ class CallRunner:
                 function = self._functions[target] = self._imports.function(*target)
             if "" in kwargs:  # the names of positional-only arguments
                 args = [kwargs.pop(name) for name in kwargs.pop("")]
+        self._logging = logging.root.handlers[:], logging.root.level
         value = function(*args, **kwargs)
         return self._finish(value) if type(value) is CoroutineType else value
 

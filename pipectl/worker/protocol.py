@@ -13,7 +13,7 @@ from select import PIPE_BUF
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Iterator
+    from collections.abc import Iterator, Sequence
     from typing import Any, TypedDict
 
     class Setup(TypedDict):
@@ -36,8 +36,8 @@ if TYPE_CHECKING:
 
     # argv, script (one of the two), whether argv stands for a shell command, folder, variables, whether to capture
     CommandJob = tuple[list[str] | None, str | None, bool, str, dict[str, str] | None, bool]
-    # (module, name), folder, pickles of arguments. With no (module, name) it is a generator's call.
-    CallJob = tuple[tuple[str, str] | None, str, tuple[bytes, ...]]
+    # (module, name), folder, pickles of arguments, absolute outputs. With no (module, name) it is a generator's call.
+    CallJob = tuple[tuple[str, str] | None, str, tuple[bytes, ...], Sequence[str]]
 
 PICKLE_PROTOCOL = 5
 

@@ -103,3 +103,94 @@ def test_one_list_twice_is_not_the_same_result_as_two_equal_lists(project):
     assert project.value("b") == [[1, 2], [1, 2]]
     project.edit("steps.py", "[[1]] * 2", "[[1], [1]]")
     assert project.value("b") == [[1, 2], [1]]
+
+
+LEFT_OPEN = {
+    "in a global": "HELD.append(file := open(out, 'w')); file.write('whole')",
+    "in a cycle": "cycle = [open(out, 'w')]; cycle.append(cycle); cycle[0].write('whole')",
+    "compressed": "HELD.append(file := gzip.open(out, 'wt')); file.write('whole')",
+}
+
+
+@pytest.mark.parametrize("output", ["out/file", "out/"])
+@pytest.mark.parametrize("how", LEFT_OPEN)
+def test_an_output_that_a_call_leaves_open_is_whole(project, how, output):
+    project.write("steps.py", f"import gzip\nHELD = []\ndef write(out='out/file'):\n    {LEFT_OPEN[how]}\n")
+    project.spec(f"""
+        stages.write = {{ call = "steps:write", outputs = ["{output}"], cache = true }}
+        stages.read = {{ run = "gzip -dcf < out/file", inputs = ["out/file"], capture = "text" }}
+    """)
+    assert project.value("read") == "whole"
+    assert project.ran() == {"read"}
+
+
+def test_an_output_that_a_shared_value_holds_is_flushed_and_stays_open(project):
+    project.write(
+        "steps.py",
+        """
+        def journal(): return open("journal.txt", "a")
+        def write(journal): journal.write("whole")
+        def check(journal, write): return [open("journal.txt").read(), journal.closed]
+        """,
+    )
+    project.spec("""
+        stages.journal = { call = "steps:journal", store = false }
+        stages.write = { call = "steps:write", outputs = ["journal.txt"], in_place = true }
+        stages.check.call = "steps:check"
+    """)
+    assert project.value("check", "-j1") == ["whole", False]
+
+
+@pytest.mark.parametrize(
+    "set_up",
+    [
+        "logging.basicConfig(filename=log, format='%(message)s', level=logging.WARNING)",
+        "logging.getLogger('steps').addHandler(logging.FileHandler(log))",
+    ],
+)
+def test_each_call_logs_to_the_file_that_it_chose(project, set_up):
+    project.write(
+        "steps.py",
+        f"""
+        import logging
+        def work(item, log):
+            {set_up}
+            logging.getLogger("steps").warning(item)
+        def later(work): logging.getLogger("steps").info("for my own log")
+        """,
+    )
+    project.spec("""
+        stages.work = { call = "steps:work", foreach = ["a", "b"], outputs.log = "${{ item }}.log" }
+        stages.later.call = "steps:later"
+    """)
+    assert "later | INFO:steps:for my own log" in project.cli("run", "-j1").stderr
+    assert (project.read("a.log"), project.read("b.log")) == ("a\n", "b\n")
+
+
+def test_logging_that_a_module_sets_up_on_import_lasts(project):
+    project.write(
+        "steps.py",
+        """
+        import logging
+        logging.basicConfig(filename="all.log", format="%(message)s")
+        def work(item): logging.warning(item)
+        """,
+    )
+    project.spec('stages.work = { call = "steps:work", foreach = ["a", "b"] }')
+    project.cli("run", "-j1")
+    assert project.read("all.log") == "a\nb\n"
+
+
+@pytest.mark.parametrize("cache", ["true", '"exists"'])
+def test_an_object_is_printed_with_the_computed_path_of_its_maker(project, cache):
+    project.write("v2/shapes.py", "from dataclasses import dataclass\n@dataclass\nclass Box:\n    side: int\n")
+    project.write("steps.py", "def box():\n    import shapes\n    open('out', 'w').close()\n    return shapes.Box(3)\n")
+    project.spec(f"""
+        params.version = 2
+        [stages.box]
+        call = "steps:box"
+        env.PYTHONPATH = "v${{{{ params.version }}}}"
+        outputs = ["out"]
+        cache = {cache}
+    """)
+    assert [project.value("box"), project.value("box")] == [{"side": 3}] * 2

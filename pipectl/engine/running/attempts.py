@@ -123,16 +123,8 @@ class Attempts(Decider):
             else:
                 if any(layer.files for layer in task.layers):
                     task.blueprint.forget_values()
-                again.find_outputs()
-                if (
-                    task.settings.cache == "exists"
-                    and not node.anew
-                    and self.is_unforced(again)
-                    and self.reuse.existing(again)
-                ):
+                if self.resolve_stage(again):
                     return False
-                again.settle_settings()
-                again.write_recipe()
             self.examine(again)
             return again.identity == task.identity and self.find(again, again=True) is None
         except (TaskError, Pending, SlowDigest, OSError):

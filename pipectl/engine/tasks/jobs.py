@@ -28,10 +28,10 @@ def make_job(task: Task, futures: Sequence[Value] = ()) -> None:
         task.job = argv, script, from_shell, names.folder, dict(task.env) or None, bool(task.settings.capture)
         task.kind = _COMMANDS
         return
-    task.kind = _worker_kind(task) if task.other_roots or not task.blueprint.kind else task.blueprint.kind
+    task.kind = worker_kind(task)
     if call:
         task.taken = _at_hand(futures)
-        task.job = None, names.folder, (pickle.dumps((*call[1][:2], list(futures)), PICKLE_PROTOCOL),)
+        task.job = None, names.folder, (pickle.dumps((*call[1][:2], list(futures)), PICKLE_PROTOCOL),), ()
         return
     action = task.action
     assert action and action.function
@@ -42,10 +42,13 @@ def make_job(task: Task, futures: Sequence[Value] = ()) -> None:
         arguments |= render_table("args", stage.args, names)
     pickles = (action.arguments, pickle.dumps(arguments, PICKLE_PROTOCOL)) if arguments else (action.arguments,)
     task.taken = action.arguments_taken + _at_hand(names.taken) if names.taken else action.arguments_taken
-    task.job = action.function[:2], names.folder, pickles
+    outputs = list(map(names.context.project.full, task.outputs)) if task.outputs else ()
+    task.job = action.function[:2], names.folder, pickles, outputs
 
 
-def _worker_kind(task: Task) -> WorkerKind:
+def worker_kind(task: Task) -> WorkerKind:
+    if task.blueprint.kind and not task.other_roots:
+        return task.blueprint.kind
     root, stage = task.names.root, task.node.step.stage
     env = task.env
     if task.other_roots or "PYTHONPATH" in env:

@@ -2,22 +2,24 @@
 
 import os
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from typing import TYPE_CHECKING
 
+from pipectl.core.data import Pending
 from pipectl.core.events import BLOCKED, CACHED, CANCELLED, FAILED, MAYBE, RAN, SUCCEEDED
-from pipectl.core.patterns import escape, touches
 from pipectl.core.problem import TaskError
 from pipectl.engine.context import Context
 from pipectl.engine.node import Node
-from pipectl.engine.tasks.jobs import make_job
+from pipectl.engine.tasks.jobs import make_job, worker_kind
 from pipectl.engine.tasks.names import Unknown
 from pipectl.engine.tasks.task import Task
 from pipectl.engine.values import NONE, Shared, Stored, Value
 from pipectl.engine.walk.flow import Flow
+from pipectl.engine.walk.forces import Forces
 from pipectl.engine.walk.gate import setting_of
 from pipectl.engine.walk.gather import generator_value, succeeded, summed_metrics
 from pipectl.engine.walk.journal import Journal
-from pipectl.engine.walk.opening import PATH_PART, open_calls, stage_task
+from pipectl.engine.walk.opening import open_calls, stage_task
 from pipectl.engine.walk.ownership import Ownership
 from pipectl.engine.walk.reuse import Reuse
 from pipectl.graph.model import Graph
@@ -32,17 +34,14 @@ class Decider:
     undecided = MAYBE
 
     def __init__(self, context: Context, flow: Flow, journal: Journal, forced: Sequence[str]) -> None:
-        """`forced` holds names of tasks and stages, and "path:" with an absolute output."""
         self.context = context
         self.flow = flow
         self.journal = journal
         self.reuse = Reuse(context)
         self.ownership = Ownership(context)
-        self._force_all = context.setting.request.force_all
-        self._forced = forced
+        self.forces = Forces(context, forced)
         self._first_calls: dict[str, Node] = {}
         self.unused: dict[Value, Node] = {}  # values with `store = false` that no task has taken yet
-        self._matched: set[str] = set()
         flow.tasks = self
 
     def execute(self, task: Task, futures: Sequence[Value]) -> None:
@@ -68,6 +67,10 @@ class Decider:
         self.context.digests.prepare(slow)
         self.flow.ready.appendleft(node)
 
+    def waits_for_other_writer(self, task: Task) -> bool:
+        """Whether what is at the task's outputs may be another run's unfinished work."""
+        return False
+
     def consider(self, task: Task) -> None:
         node = task.node
         futures: Sequence[Value] = ()
@@ -75,22 +78,12 @@ class Decider:
             futures = self.resolve_call(task)
             if task.reusable and not node.remake and self._joins_equal_call(task):
                 return
-        else:
-            if task.blueprint.outputs:
-                task.find_outputs()
-                self.ownership.register(task)
-                if self._is_done_by_existing(task):
-                    return
-            try:
-                task.settle_settings()
-                task.write_recipe()
-            except TaskError:
-                if task.names.inputs_wait_for:  # it may have failed only for want of them
-                    raise Unknown(task.names.inputs_wait_for) from None
-                raise
-            if not task.settings.store:
-                self._share(task)
-                return
+        elif existing := self.resolve_stage(task):
+            self.adopt(task, existing, CACHED)
+            return
+        elif not task.settings.store:
+            self._share(task)
+            return
         product = self.find(task)
         if self.context.is_contended:
             self.examine(task)
@@ -99,13 +92,26 @@ class Decider:
         else:
             self.adopt(task, product, CACHED)
 
+    def resolve_stage(self, task: Task) -> "Product | None":
+        """Work out the recipe of a stage or an item. Gives a result instead, if it is enough that outputs exist."""
+        if task.blueprint.outputs:
+            task.find_outputs()
+            self.ownership.register(task)
+            if existing := self._existing(task):
+                return existing
+        try:
+            task.settle_settings()
+            task.write_recipe()
+        except TaskError:
+            if task.names.inputs_wait_for:  # it may have failed only for want of them
+                raise Unknown(task.names.inputs_wait_for) from None
+            raise
+        return None
+
     def find(self, task: Task, again: bool = False) -> "Product | None":
         if task.reasons and task.settings.cache == "exists":
             return None
-        return self.reuse.find(task, not self.is_unforced(task), task.node.anew, again)
-
-    def is_unforced(self, task: Task) -> bool:
-        return not (self._force_all or (self._forced and self._is_forced(task)))
+        return self.reuse.find(task, self.forces.cover(task), task.node.anew, again)
 
     def resolve_call(self, task: Task) -> Sequence[Value]:
         node = task.node
@@ -131,6 +137,8 @@ class Decider:
             node.nonce = nonce
         if not task.settings.wait:
             task.blueprint.loose = True
+        if saved and saved[2]:
+            node.worker = worker_kind(task)
         if expansion:
             task.body = product, status, started, seconds
             self.flow.enter(open_calls(self.context, node, task, expansion[0]))
@@ -171,13 +179,6 @@ class Decider:
         while self.unused:
             self.journal.record_unrun(self.unused.popitem()[1], CACHED, "no task needed it")
 
-    def unmatched_forces(self) -> list[str]:
-        if self._force_all:  # no task was compared with them
-            return []
-        left = [target for target in self._forced if "[" in target and target not in self._matched]
-        skipped = self.context.unsuccessful  # these were not compared either, and nor was anything inside them
-        return [target for target in left if not any(f"{target}/".startswith(f"{name}/") for name in skipped)]
-
     def _share(self, task: Task) -> None:
         node = task.node
         if task.waits_for:
@@ -187,21 +188,19 @@ class Decider:
         self.unused[value] = node
         self.flow.pass_on(node, CACHED)
 
-    def _is_done_by_existing(self, task: Task) -> bool:
+    def _existing(self, task: Task) -> "Product | None":
         node, stage = task.node, task.node.step.stage
         if stage.settings.cache != "exists" and "cache" not in stage.computed:
-            return False
+            return None
         if setting_of(self.context, node, "cache").cache != "exists":
-            return False
-        if node.anew or not self.is_unforced(task) or self.waits_for_other_writer(task):
-            return False
-        if product := self.reuse.existing(task):
-            self.adopt(task, product, CACHED)
-        return product is not None
-
-    def waits_for_other_writer(self, task: Task) -> bool:
-        """Whether what is at the task's outputs may be another run's unfinished work."""
-        return False
+            return None
+        if node.anew or self.forces.cover(task) or self.waits_for_other_writer(task):
+            return None
+        product = self.reuse.existing(task)
+        if product and product[0] and product[0][2]:  # its settings tell which worker can load the value
+            with suppress(TaskError, Pending):  # they may use inputs that are gone
+                task.settle_settings()
+        return product
 
     def _joins_equal_call(self, task: Task) -> bool:
         node = task.node
@@ -227,18 +226,6 @@ class Decider:
         task.names.clear()
         self.flow.finish(node, status, (f"the same call as {first.name}",))
         return True
-
-    def _is_forced(self, task: Task) -> bool:
-        node = task.node
-        for target in self._forced:
-            if target.startswith(PATH_PART):
-                full = self.context.project.full
-                if any(touches(escape(full(path)), target[len(PATH_PART) :]) for path in task.outputs):
-                    return True
-            elif any(f"{name}/".startswith((f"{target}/", f"{target}[")) for name in (node.name, node.label)):
-                self._matched.add(target)
-                return True
-        return False
 
 
 def _stored(saved: "Saved", task: Task) -> Stored:
