@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 from pipectl.core.patterns import escape
 from pipectl.core.problem import Problem, ProblemError, did_you_mean
-from pipectl.graph.draft import Draft, Use
+from pipectl.graph.draft import Draft, Role, Use
 from pipectl.graph.files import OutputIndex
 from pipectl.graph.known import LATER, Names, value_of
 from pipectl.graph.model import Graph
@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from pipectl.graph.wiring import Wiring
 
 _KEY = ("pipeline",)
+_ADOPTED: dict[Role, Role] = {"declared": "inner", "unset": "guess"}  # the run may give the missing parameter
 
 
 def wire_call(
@@ -112,6 +113,6 @@ def _adopt_paths(draft: Draft, graph: Graph, selected: Mapping[str, object]) -> 
     reads = [(use.pattern, use.role, use.excluded) for inner in inside for use in inner.reads]
     for pattern, role, excluded in dict.fromkeys(reads):
         if pattern not in shapes:  # what it makes for itself, it does not need from outside
-            use = Use(pattern, _KEY, "inner" if role == "declared" else role)
+            use = Use(pattern, _KEY, _ADOPTED.get(role, role))
             use.excluded = excluded
             draft.reads.append(use)

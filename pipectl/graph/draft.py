@@ -13,8 +13,8 @@ from pipectl.spec.source import Keys
 
 # How a stage comes to use a path: it declares it; a `path` parameter hands it over; it could be any path at all;
 # it is the module or spec that the stage calls; or a stage inside the called pipeline declares it.
-# "former" is what a loop's items that are gone may have written.
-Role = Literal["declared", "param", "guess", "code", "inner", "former"]
+# "former" is what a loop's items that are gone may have written, and "unset" a path whose parameter has no value yet.
+Role = Literal["declared", "param", "guess", "code", "inner", "former", "unset"]
 
 
 class Use:

@@ -108,11 +108,12 @@ def file_links(drafts: Mapping[str, Draft], index: OutputIndex) -> FileLinks:
     for name, reader in drafts.items():
         found: dict[str, FileLink] = {}
         for read in reader.reads:
-            # A lone task reads an unknown path only when a parameter is missing, and then it cannot run.
-            if read.role == "guess" and not (reader.outline.loop or reader.called):
+            if read.role == "unset":  # it cannot run
                 continue
             for writer, write in index.touching(read.pattern):
-                doubt = None if writer is reader else _doubt(read, write)
+                # A task in the background may go on until its users are done, so no guess waits for it.
+                is_apart = writer is reader or (read.role == "guess" and not writer.settings.wait)
+                doubt = None if is_apart else _doubt(read, write)
                 source = writer.stage.name
                 if doubt is not None and (source not in found or doubt < found[source].doubt):
                     found[source] = FileLink(doubt, read, write)

@@ -117,7 +117,7 @@ class Wiring:
         drafts = {name: Draft(found, names) for name, found in layout.outlines.items()}
         for draft in drafts.values():
             if draft.outline.inputs or draft.outline.outputs or draft.outline.probes or draft.outline.loop:
-                trace_paths(draft, names)
+                trace_paths(draft, names, spec)
             if draft.stage.foreach and (draft.count is None or draft.count > MOST_TASKS):
                 problems += check_items(draft, names)
             if draft.settings.resources or draft.settings.executor:
@@ -189,7 +189,7 @@ def _steps(spec: Spec, drafts: Mapping[str, Draft]) -> dict[str, Step]:
         if draft.stage.follows:
             for source in draft.edges.keys() & followed(draft.stage, spec.stages):
                 draft.edges[source] = draft.edges[source]._replace(twin=True)
-        reads = tuple([use.pattern for use in draft.reads if use.role != "guess"]) if draft.reads else ()
+        reads = tuple([use.pattern for use in draft.reads if use.role not in ("guess", "unset")]) if draft.reads else ()
         steps[name] = Step(
             draft.stage,
             tuple(draft.edges.values()),

@@ -103,6 +103,45 @@ def test_an_input_that_could_be_any_path_only_orders(wire):
     assert wired.selected("rows") == ["rows"]
 
 
+@pytest.mark.parametrize(
+    ("inputs", "sources"),
+    [
+        ("[f'out/{r.id}.txt' for r in read('s.csv')]", {"one"}),
+        ("sorted(params.out / (r.id + '.txt') for r in read('s.csv'))", {"one"}),
+        ("['out/{}.txt'.format(r.id) for r in read('s.csv')]", {"one"}),
+        ("{r.id: 'out/%s-%d.txt' % (r.id, 1) for r in read('s.csv')}", {"one"}),
+        ("[f.with_suffix('.o') for f in glob('src/*.c')]", {"other"}),
+        ("['a.o'] + [f'out/{f.stem}.txt' for f in glob('src/*.c')]", {"one", "other"}),
+        ("[f for f in ['a.o', 'b.o'] if read('s.csv')]", {"other"}),
+        ("'a.o' if read('s.csv') else []", {"other"}),
+        ("[f for f in glob('src/*') if f.stem]", set()),
+    ],
+)
+def test_paths_that_the_run_puts_together_are_wired_by_their_form(wire, inputs, sources):
+    wired = wire(f"""
+        params.out = {{ type = "path", default = "out" }}
+        stages.merge = {{ run = "true", inputs = "${{{{ {inputs} }}}}", outputs = "all.csv" }}
+        stages.other = {{ run = "true", outputs = "a.o" }}
+        [stages.one]
+        run = "true"
+        foreach = "${{{{ read('s.csv') }}}}"
+        inputs = "${{{{ item.file }}}}"
+        outputs = "${{{{ [f'out/{{name}}.txt' for name in item.names.split()] }}}}"
+    """)
+    assert set(wired.steps["merge"].edges) == {Edge(source, files=True) for source in sources}
+
+
+@pytest.mark.parametrize("inputs", ["read('list.txt')", "stages.pick.value"])
+def test_a_lone_task_whose_inputs_could_be_any_waits_too(wire, inputs):
+    wired = wire(f"""
+        stages.use = {{ run = "true", inputs = "${{{{ {inputs} }}}}" }}
+        stages.pick = {{ run = "echo made.txt", capture = "lines" }}
+        stages.make = {{ run = "true", outputs = "made.txt" }}
+        stages.server = {{ run = "true", outputs = "server.log", wait = false }}
+    """)
+    assert [source for source, edge in wired.edges("use").items() if edge.guess] == ["make"]
+
+
 def test_a_path_parameter_that_names_an_output_makes_an_edge(wire):
     wired = wire("""
         params.file = { type = "path", default = "build/a.txt" }

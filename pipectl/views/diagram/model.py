@@ -113,7 +113,8 @@ def make_diagram(graph: Graph, chosen: Collection[str], outlook: Outlook) -> Dia
             tasks,
             outlook.examples[name, action] if action else (),
         )
-        edges[name] = [(prefix + edge.source, edge.on) for edge in step.edges if parent or edge.source in chosen]
+        drawn = (edge for edge in step.edges if not edge.guess and (parent or edge.source in chosen))
+        edges[name] = [(prefix + edge.source, edge.on) for edge in drawn]
     for node in map(nodes.__getitem__, reversed(list(nodes))):
         if node.parent and node.action:  # a called pipeline is as out of date as its stages are
             caller = nodes[node.parent]
