@@ -7,9 +7,9 @@ import time
 from collections.abc import Iterable, MutableMapping
 from typing import Any
 
-from pipectl.code.locate import Listing, is_installed, list_folder
+from pipectl.code.locate import Listing, is_environment, is_installed, list_folder
 
-_FORMAT = f"code/1/{sys.version_info[0]}.{sys.version_info[1]}"  # raise the number with any change to the analysis
+_FORMAT = f"code/2/{sys.version_info[0]}.{sys.version_info[1]}"  # raise the number with any change to the analysis
 _SECOND = 1_000_000_000
 _NEVER_SOURCE = ("__pycache__", "node_modules")
 
@@ -102,8 +102,8 @@ class Disk:
             seen = set()
             for folder, children, files in os.walk(top, followlinks=True):
                 real = os.path.realpath(folder)
-                is_environment = "pyvenv.cfg" in files or "conda-meta" in children or is_installed(real)
-                if real in seen or (folder != top and (is_environment or f"{top}/".startswith(f"{real}/"))):
+                is_foreign = is_environment(folder) or is_installed(real)
+                if real in seen or (folder != top and (is_foreign or f"{top}/".startswith(f"{real}/"))):
                     children.clear()
                     continue
                 seen.add(real)

@@ -62,6 +62,11 @@ def is_built_in(module: str) -> bool:
     return module in sys.builtin_module_names
 
 
+def is_environment(folder: str) -> bool:
+    """Whether it is a virtual environment or one of conda's."""
+    return os.path.exists(f"{folder}/pyvenv.cfg") or os.path.isdir(f"{folder}/conda-meta")
+
+
 def is_installed(path: str) -> bool:
     """Whether `path` belongs to the standard library or to a package folder, wherever its environment lies."""
     path += "/"

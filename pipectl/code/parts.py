@@ -31,9 +31,11 @@ def parts_of(reach: Reach) -> dict[str, str]:
 
 
 def variables_of(reach: Reach) -> frozenset[str]:
-    """Where a variable's name is not written at the place that reads it, any word that the code holds may be one."""
-    strings = [text for _, found in reach.statements() for text in found.strings] if reach.reads_any_variable else []
-    words = {word for text in strings for word in [text, *re.findall(r"\$\{?(\w+)", text)]}
+    """Also those in text for a shell. Where a name is not written at the place that reads it, any word may be one."""
+    strings = [text for _, found in reach.statements() for text in found.strings]
+    words = {word for text in strings if "$" in text for word in re.findall(r"\$\{?(\w+)", text)}
+    if reach.reads_any_variable:
+        words.update(strings)
     return frozenset(reach.variables | {word for word in words if word.isidentifier() and word != "_"})
 
 

@@ -63,7 +63,7 @@ def canonical(node: ast.AST) -> bytes:
         elif isinstance(item, ast.AST):
             tokens.append(type(item).__name__)
             for field in item._fields:
-                if value := getattr(item, field, None):
+                if (value := getattr(item, field, None)) not in (None, []):
                     tokens.append(f".{field}")
                     queue.append(value)
         elif isinstance(item, list):

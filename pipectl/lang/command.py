@@ -1,21 +1,19 @@
 """A stage's `run`: a script whose values stay data, or a program with its arguments."""
 
 import os
-import re
 from collections.abc import Callable, Iterator
 from functools import cache
 from typing import Any
 
 from pipectl.core.data import PathList
 from pipectl.lang.expression import Expression, ExpressionError
-from pipectl.lang.shell_programs import SHELL_WORDS, interpreted, unwrapped
+from pipectl.lang.shell_programs import SHELL_WORDS, interpreted, with_wrapped
 from pipectl.lang.shell_script import MAX_NESTING, Script, scan
 from pipectl.lang.shell_values import STRICT, bind, check_passable, show, words_for
-from pipectl.lang.shell_words import BARE, COMMENT, HOLE, NAME, SINGLE, Slot, Word
+from pipectl.lang.shell_words import BARE, COMMENT, HOLE, SINGLE, Filled, Slot, Word
 from pipectl.lang.template import split
 from pipectl.lang.text import Raw, to_text
-
-Filled = dict[Slot, list[str]]
+from pipectl.lang.usage import Usage, usage_of, variables_of
 
 _USE_ENV = 'set a variable with `env = { NAME = "${{ ... }}" }` and let the command read that'
 
@@ -23,7 +21,7 @@ _USE_ENV = 'set a variable with `env = { NAME = "${{ ... }}" }` and let the comm
 class Command:
     """`warnings` are (message, expression) pairs. `programs` is None if some command's name is computed."""
 
-    __slots__ = ("_commands", "_direct", "_holes", "_script", "_uses_raw", "expressions", "programs", "raw", "warnings")
+    __slots__ = ("_direct", "_holes", "_script", "_uses_raw", "expressions", "programs", "raw", "warnings")
 
     def __init__(self, run: str | list[Any]) -> None:
         self.raw = run
@@ -32,9 +30,8 @@ class Command:
         self._uses_raw = isinstance(run, str) and any(expression.uses_raw for expression in found)
         self._holes = _holes(script, found, allow_raw=True)
         self.expressions = tuple(expression for slot, expression in self._holes.items() if slot.quoting != COMMENT)
-        self._commands = _simple_commands(script)
         self.warnings = tuple(self._find_warnings()) if self.expressions else ()
-        names = [words[0].literal for words in self._commands]
+        names = [words[0].literal for words in with_wrapped(script.commands)]
         self.programs = None if None in names or self._uses_raw else frozenset(filter(None, names))
         direct = not isinstance(run, str) or (script.plain and not self._uses_raw and not _needs_shell(names[0] or "?"))
         self._direct = [self._plan(word) for word in script.commands[0]] if direct and script.commands else None
@@ -43,9 +40,21 @@ class Command:
         return f"Command({self.raw!r})"
 
     @property
+    def code(self) -> str:
+        """As shell text without comments, and with a HOLE for each expression."""
+        return self._script.code
+
+    @property
+    def meaning(self) -> str:
+        """What is written, less comments. Spliced code could turn one of those into something else."""
+        if self._uses_raw or not isinstance(self.raw, str):
+            return repr(self.raw)
+        return HOLE.join([self._script.meaning, *[expression.source for expression in self.expressions]])
+
+    @property
     def variables(self) -> frozenset[str]:
         """The environment variables that the command may name."""
-        return _variables(self._script)
+        return variables_of(self._script)
 
     def render(self, names: dict[str, Any]) -> tuple[list[str] | None, str | None]:
         """Either the arguments of a program to start, or a complete script for bash."""
@@ -66,13 +75,11 @@ class Command:
         """The command as a person would type it. `mask` hides secrets in values, before quoting can disguise them."""
         script, filled = self._fill(names)
         if not isinstance(self.raw, str):
-            return " ".join(show(BARE, _expand(word, filled), mask) for word in script.commands[0])
+            return " ".join(show(BARE, word.expand(filled), mask) for word in script.commands[0])
         return _splice(script, {slot: show(slot.quoting, words, mask) for slot, words in filled.items()})
 
-    def words(self, names: dict[str, Any]) -> list[list[str]]:
-        """The words of each simple command, less those that only the shell can know."""
-        script, filled = self._fill(names)
-        return _known_words(self._commands if script is self._script else _simple_commands(script), filled)
+    def words(self, names: dict[str, Any]) -> Usage:
+        return usage_of(*self._fill(names))
 
     def _plan(self, word: Word) -> str | Slot | Word:
         """The cheapest form of a word that `_arguments` can finish."""
@@ -95,7 +102,7 @@ class Command:
                     arguments += _words(step, expression, value)
             else:
                 holes = [(slot, self._holes[slot]) for slot in step.slots]
-                arguments += _expand(step, {slot: _words(slot, hole, hole.evaluate(names)) for slot, hole in holes})
+                arguments += step.expand({slot: _words(slot, hole, hole.evaluate(names)) for slot, hole in holes})
         return arguments
 
     def _fill(self, names: dict[str, Any]) -> tuple[Script, Filled]:
@@ -126,12 +133,6 @@ class Command:
                 if not expression.uses_raw:
                     message = f"`{interpreter}` reads this value as code; pass it as an argument or through `env`"
                     yield message, expression.source
-
-
-def scan_script(text: str) -> tuple[frozenset[str], list[list[str]]]:
-    """The variables that a script file names, and the words of its simple commands."""
-    script = Script(text.replace(HOLE, ""))
-    return _variables(script), _known_words(_simple_commands(script), {})
 
 
 def _mark_holes(run: str | list[Any]) -> tuple[str, list[Expression]]:
@@ -182,43 +183,6 @@ def _splice(script: Script, texts: dict[Slot, str]) -> str:
         pieces += script.text[position : at - len(slot.lead)], texts.get(slot, "...")
         position = at + 1
     return "".join(pieces) + script.text[position:]
-
-
-def _expand(word: Word, filled: Filled) -> list[str]:
-    """As bash does with `"${array[@]}"`: text before a list joins its first element, and text after it the last."""
-    words: list[str] = []
-    for part in word.parts:
-        added = filled[part] if isinstance(part, Slot) else [part or ""]
-        if words and added:
-            words[-1] += added[0]
-            added = added[1:]
-        words += added
-    return words
-
-
-def _simple_commands(script: Script) -> list[list[Word]]:
-    """Each command, and after a wrapper such as `env` also the one that it runs."""
-    commands = []
-    for words in script.commands:
-        inner = unwrapped(words)
-        commands += [words] if inner is words else [words, inner]
-    return commands
-
-
-def _known_words(commands: list[list[Word]], filled: Filled) -> list[list[str]]:
-    expanded = [[text for w in words if None not in w.parts for text in _expand(w, filled)] for words in commands]
-    return [words for words in expanded if words]
-
-
-def _variables(script: Script) -> frozenset[str]:
-    """Also those in quoted text and inline code, which another interpreter may read."""
-    text = script.text
-    found = set(script.in_arithmetic)
-    if "$" in text:
-        found.update(re.findall(rf"\$\{{?[#!]?({NAME})", text))
-    if "env" in text.lower() or "-v" in text:
-        found.update(re.findall(rf"(?:(?i:env(?:iron)?)(?:\.get)?[ .(\[{{]|\[ -v )\\?['\"]?({NAME})", text))
-    return frozenset(filter(str.isidentifier, found))
 
 
 def _needs_shell(program: str) -> bool:

@@ -29,7 +29,7 @@ _WRAPPERS = {
     "timeout": ("-k", "-s"),
     "xargs": ("-a", "-d", "-I", "-L", "-n", "-P"),
 }
-_SHELLS = frozenset({"sh", "bash", "dash", "zsh", "ksh", "fish", "su"})
+SHELLS = frozenset({"sh", "bash", "dash", "zsh", "ksh", "fish", "su"})
 _EVALUATING = frozenset({"eval", "ssh", "trap", "alias", "compgen", "watch"})
 _CODE_OPTIONS = {
     "python": ("-c",),
@@ -41,6 +41,21 @@ _CODE_OPTIONS = {
     "psql": ("-c",),
     "mysql": ("-e",),
 }
+
+
+def program_name(path: str) -> str:
+    """Without its folder and version: `python` for `.venv/bin/python3.12`."""
+    name = path.rpartition("/")[2]
+    return name.rstrip("0123456789.") or name
+
+
+def with_wrapped(commands: list[list[Word]]) -> list[list[Word]]:
+    """Each command, and after a wrapper such as `env` also the one that it runs."""
+    found = []
+    for words in commands:
+        inner = unwrapped(words)
+        found += [words] if inner is words else [words, inner]
+    return found
 
 
 def unwrapped(words: list[Word]) -> list[Word]:
@@ -65,7 +80,7 @@ def interpreted(words: list[Word]) -> tuple[str, list[Word]]:
         return program, words[1 : 2 if program == "trap" else None]
     if program in ("awk", "gawk"):
         arguments = words[1:]
-        while arguments and _is_option_or_setting(arguments[0]):
+        while arguments and _start(arguments[0]).startswith("-"):
             if arguments[0].literal == "-f":
                 return "", []
             arguments = arguments[2 if arguments[0].literal in ("-v", "-F") else 1 :]
@@ -73,12 +88,10 @@ def interpreted(words: list[Word]) -> tuple[str, list[Word]]:
     # Anywhere in the command, to see through `find -exec`, `docker run` and the like.
     interpreter = ""
     for position, word in enumerate(words[:-1]):
-        name, option = _program(word).rstrip("0123456789."), word.literal or ""
-        if name in _SHELLS or name in _CODE_OPTIONS:
+        name, option = _program(word), word.literal or ""
+        if name in SHELLS or name in _CODE_OPTIONS:
             interpreter = name
-        elif option in _CODE_OPTIONS.get(interpreter, ()) or (
-            interpreter in _SHELLS and re.fullmatch(r"-\w*c", option)
-        ):
+        elif option in _CODE_OPTIONS.get(interpreter, ()) or (interpreter in SHELLS and re.fullmatch(r"-\w*c", option)):
             return f"{interpreter} {option}", [words[position + 1]]
         elif not option.startswith("-") and option != "pipefail":
             interpreter = ""  # a script's name; the options that follow are the script's
@@ -88,16 +101,21 @@ def interpreted(words: list[Word]) -> tuple[str, list[Word]]:
 def reads_code(words: list[Word]) -> str:
     """The interpreter's name, if this command takes its code from standard input."""
     words = unwrapped(words)
-    program = _program(words[0]).rstrip("0123456789.")
+    program = _program(words[0])
     options = [word.literal or "" for word in words[1:]]
     from_input = "-" in options[:1] or all(option.startswith("-") for option in options)
-    return program if program == "ssh" or (from_input and (program in _SHELLS or program in _CODE_OPTIONS)) else ""
+    return program if program == "ssh" or (from_input and (program in SHELLS or program in _CODE_OPTIONS)) else ""
 
 
 def _program(word: Word) -> str:
-    return (word.literal or "").rpartition("/")[2]
+    return program_name(word.literal or "")
 
 
 def _is_option_or_setting(word: Word) -> bool:
+    return _start(word).startswith("-") or "=" in _start(word)
+
+
+def _start(word: Word) -> str:
+    """Its first piece, if that is text."""
     start = next((part for part in word.parts if part != ""), None)
-    return isinstance(start, str) and (start.startswith("-") or "=" in start)
+    return start if isinstance(start, str) else ""

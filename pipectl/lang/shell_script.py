@@ -1,7 +1,7 @@
 """Reads a bash script as far as pipectl needs to: its simple commands, and the place of each value."""
 
 import re
-from functools import lru_cache
+from functools import cached_property, lru_cache
 
 from pipectl.lang.shell_programs import DECLARING, SHELL_WORDS, reads_code, unwrapped
 from pipectl.lang.shell_words import BLANKS, COMMENT, FILE, HOLE, INTEGER, NAME, TEXT, UNSPLIT, Word, WordReader
@@ -14,6 +14,9 @@ _NUMERIC_TESTS = frozenset({"-eq", "-ne", "-lt", "-le", "-gt", "-ge"})
 _TAKING_NAMES = frozenset({"read", "unset", "mapfile", "readarray", "getopts", "wait"})
 _EVALUATED_BY_BASH = ("RANDOM", "SRANDOM", "OPTIND", "SECONDS", "HISTCMD", "PS4")
 _REDIRECTION = r"(?:\d+|\{\w+\})?(?:<<<|<<-?|<[&>]|>[&>|]|[<>](?!\())|&>>?"
+_DIRECTIVE = r"#(?:!|(?:\$|[A-Z]+) +-)"  # a comment that something reads: `#!`, `#SBATCH --mem=1G`
+_OWN_FILE = r"\$\{?(?:0|BASH_SOURCE)"
+_ONLY_ITS_NAME = rf"""(?:dirname|basename|realpath|readlink|(?i:usage:))[-a-z "]*{_OWN_FILE}|{_OWN_FILE}\S{{,3}}[%#]"""
 _ASSIGNMENT = rf"(?s)({NAME})(?:\[.*?\])?\+?=(\()?"
 
 
@@ -23,6 +26,8 @@ class Script(WordReader):
     def __init__(self, text: str) -> None:
         super().__init__(text)
         self.commands: list[list[Word]] = []  # without assignments and redirections
+        self.words: list[Word] = []  # with those
+        self.written: list[Word] = []  # the files after `>`
         self._inputs: list[tuple[list[Word], Word]] = []  # commands, and the here-documents or -strings they get
         self._depth = 0
         self._documents: list[tuple[Word, bool, Word]] = []  # those that start on the next line: end, `<<-`, body
@@ -34,6 +39,26 @@ class Script(WordReader):
             self.plain = False
         self._follow_assignments()
         self.plain = self.plain and len(self.commands) == 1
+
+    @cached_property
+    def code(self) -> str:
+        """The text without comments and blank lines. Those in quotes and here-documents are neither."""
+        pieces, position = [], 0
+        for start, stop in sorted(self.remarks.items()):
+            pieces.append(self.text[position:start])
+            position = stop
+        return "".join(pieces) + self.text[position:]
+
+    @property
+    def names_own_file(self) -> bool:
+        return bool(re.search(_OWN_FILE, self.code))
+
+    @cached_property
+    def meaning(self) -> str:
+        """All that can affect what the script does. One that may read its own file can see its comments."""
+        if self.remarks and self.names_own_file and re.search(_OWN_FILE, re.sub(_ONLY_ITS_NAME, "", self.code)):
+            return self.text
+        return self.code
 
     @property
     def piped_code(self) -> list[tuple[str, list[Word]]]:
@@ -68,25 +93,35 @@ class Script(WordReader):
         self._documents = outer_documents + self._documents
 
     def try_arithmetic(self) -> bool:
-        commands, inputs = len(self.commands), len(self._inputs)
+        start, commands, inputs = self.at, len(self.commands), len(self._inputs)
         if super().try_arithmetic():
             return True
         del self.commands[commands:], self._inputs[inputs:]  # what was found inside is about to be read again
+        self.forget_remarks(start)
         return False
 
     def skip_space(self, newlines: bool) -> None:
         """Blanks and comments; with `newlines`, also those and the here-documents that follow them."""
-        while character := self.peek():
-            if character in BLANKS:
+        is_blank_line = self.at == 0
+        while True:
+            start = self.at
+            while self.at < self.end and self.text[self.at] in BLANKS:
                 self.at += 1
-            elif character == "#":
+            if self.peek() == "#":
+                if re.compile(_DIRECTIVE).match(self.text, self.at):
+                    start, is_blank_line = self.find("\n"), False
                 self.read_unexpanded(Word(), self.find("\n"), COMMENT)
-            elif character == "\n" and newlines:
-                self.at += 1
+                self.remarks[start] = self.at
+            if newlines and self.take("\n"):
+                if is_blank_line:
+                    self.remarks[start] = self.at
+                is_blank_line = True
                 documents, self._documents = self._documents, []
                 for document in documents:
                     self._here_document(*document)
-            elif not self.take("\\\n"):
+            elif self.take("\\\n"):
+                is_blank_line = False  # the next newline ends a command, even after nothing but a comment
+            else:
                 return
 
     def _command(self) -> None:
@@ -102,6 +137,7 @@ class Script(WordReader):
             word = self.read_word(assignable=not words or declaring)
             if not word.source:
                 break
+            self.words.append(word)
             if not words and self._compound(word.source):
                 self.plain = False
                 return
@@ -124,7 +160,9 @@ class Script(WordReader):
     def _compound(self, keyword: str) -> bool:
         """If `keyword` is one, read what it brings that is not a command."""
         if keyword == "[[":
+            start = self.at
             self._condition()
+            self.forget_remarks(start)  # they may be part of a regular expression
         elif keyword == "case":
             self._next_word().require(TEXT)
             self._next_word()
@@ -190,6 +228,7 @@ class Script(WordReader):
             self._names_a_variable(target)
         else:
             target.require(FILE)
+            (self.words if operator.endswith("<") else self.written).append(target)
         return target
 
     def _here_document(self, end_word: Word, strip_tabs: bool, body: Word) -> None:

@@ -32,6 +32,9 @@ class Slot:
         self.refusal: str | None = None  # where it is, if no value can stay data there
 
 
+Filled = dict[Slot, list[str]]  # the words that each value has become
+
+
 class Word:
     __slots__ = ("names", "parts", "slots", "source")
 
@@ -45,6 +48,17 @@ class Word:
     def literal(self) -> str | None:
         texts = [part for part in self.parts if isinstance(part, str)]
         return "".join(texts) if len(texts) == len(self.parts) else None
+
+    def expand(self, filled: Filled, unknown: str = "") -> list[str]:
+        """As bash does with `"${array[@]}"`: text before a list joins its first element, and text after it the last."""
+        words: list[str] = []
+        for part in self.parts:
+            added = filled[part] if isinstance(part, Slot) else [unknown if part is None else part]
+            if words and added:
+                words[-1] += added[0]
+                added = added[1:]
+            words += added
+        return words
 
     def require(self, need: str) -> None:
         for slot in self.slots:
@@ -68,6 +82,7 @@ class WordReader:
         self.slots: dict[int, Slot] = {}  # by position
         self.in_arithmetic: set[str] = set()  # variables whose content bash evaluates
         self.associative: set[str] = set()  # arrays whose subscripts are text
+        self.remarks: dict[int, int] = {}  # where each comment or blank line starts, and where it ends
         self.plain = True  # so far nothing but words, quotes and holes
         self._not_arithmetic: set[int] = set()
 
@@ -77,6 +92,10 @@ class WordReader:
 
     def skip_space(self, newlines: bool) -> None:
         raise NotImplementedError
+
+    def forget_remarks(self, start: int) -> None:
+        while self.remarks and next(reversed(self.remarks)) >= start:
+            self.remarks.popitem()
 
     def peek(self, count: int = 1) -> str:
         return self.text[self.at : min(self.at + count, self.end)]
@@ -254,14 +273,14 @@ class WordReader:
         body = self.take_match(r"(?s)(?:\\.|[^`\\])*+")
         stop, outer_end = self.at, self.end
         self.at, self.end = start, stop
-        if (
-            "\\" in body and HOLE in body
-        ):  # bash removes a layer of backslashes first, so the quoting is not as it looks
+        # Bash removes a layer of backslashes first, so the quoting is not as it looks.
+        if "\\" in body and HOLE in body:
             inside = Word()
             self.read_unexpanded(inside, stop, BARE)
             inside.refuse("between backticks that also hold a backslash")
         else:
             self.read_commands(nested=False)
+            self.forget_remarks(start)
         self.at, self.end = stop, outer_end
         self.take("`")
 

@@ -87,7 +87,8 @@ def not_plain(value: Any, attempt: str) -> TaskError:
     """The error for doing `attempt` to a value that is not plain data."""
     if isinstance(value, View):
         return TaskError(f"cannot {attempt} a whole stage, task or run", "name one part of it, as in `stages.a.value`")
-    return TaskError(f"cannot {attempt} {describe(value)}, which is not plain data", "pass it whole to a `call` stage")
+    hint = "pass it whole to a `call` stage, or return plain data in its place, as `.item()` and `.tolist()` give"
+    return TaskError(f"cannot {attempt} {describe(value)}, which is not plain data", hint)
 
 
 def json_ready(value: Any, strict: bool = False) -> Any:

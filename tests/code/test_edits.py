@@ -21,6 +21,7 @@ RERUNS = {
     "body": case("def f(): return «1|2»"),
     "type of a constant": case("def f(): return «1|1.0»"),
     "falsy constant": case("def f(): return «0|None»"),
+    "falsy pattern": case("def f(x):\n    match x:\n        case «False|None»: return 1"),
     "indentation": case("def f(x):\n    if x:\n        x += 1\n    «    |»x += 2\n    return x"),
     "helper": case(CALLS_G, G),
     "alias": case("from helpers import g as h\ndef f(): return h()", G),

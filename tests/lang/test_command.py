@@ -6,8 +6,9 @@ import subprocess
 
 import pytest
 
-from pipectl.lang.command import Command, scan_script
+from pipectl.lang.command import Command
 from pipectl.lang.expression import ExpressionError
+from pipectl.lang.shell_script import Script
 
 AWKWARD = 'it\'s  "$(touch marker)" `touch marker`; * \\n\n$HOME & a[$(touch marker)] é\x01\x7f\udcff'
 
@@ -213,7 +214,8 @@ def test_another_interpreter_gets_a_warning(script):
 
 
 @pytest.mark.parametrize(
-    "script", ["sh -c 'cat \"$1\"' _ @@", "bash run.sh -c @@", "python x.py -c @@", "awk -v a=@@ '1' @@", "grep -c @@"]
+    "script",
+    ["sh -c 'cat \"$1\"' _ @@", "bash run.sh -c @@", "python x.py -c @@", "awk -v a=@@ 'b>=a' @@", "grep -c @@"],
 )
 def test_an_argument_gets_no_warning(script):
     assert command(script).warnings == ()
@@ -227,21 +229,50 @@ def test_display_quotes_masks_and_cuts():
 
 def test_words_programs_and_variables():
     script = command('A=1 env B=$C ./a.sh @@ | tee "$(python < b.py)"; if true; then . "${D}/x" lib.sh; fi')
-    assert script.words({"item": ["p", "q"]}) == [
-        ["env", "./a.sh", "p", "q"],
+    assert script.words({"item": ["p", "q"]}).commands == [
+        ["env", "B=*", "./a.sh", "p", "q"],
         ["./a.sh", "p", "q"],
         ["python", "b.py"],
-        ["tee"],
+        ["tee", "*"],
         ["true"],
-        [".", "lib.sh"],
+        [".", "*/x", "lib.sh"],
     ]
     assert script.programs == {"env", "./a.sh", "python", "tee", "true", "."}
     assert script.variables >= {"C", "D"}
     assert command("@@ a").programs is None
-    assert scan_script("echo $((N + 1)); printenv P\nsource 'a b'") == (
-        {"N", "P"},
-        [["echo"], ["printenv", "P"], ["source", "a b"]],
-    )
+    assert command("echo $((n + 1)); printenv p # $q").variables == {"n", "p"}
+
+
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [
+        ("a\nb\n", "# It's new.\n\na  # why\n\n\t# more \\\nb\n# end"),
+        ("x=(\n a\n b\n)", "x=(\n a # one\n # two\n b\n)"),
+        ("cat <<E\n# text\nE\nb", "cat <<E # why\n# text\nE\n# more\nb"),
+        ('cd "$(dirname "$0")"; a @@', '# ${{ env.A }}\ncd "$(dirname "$0")"; a @@'),
+    ],
+)
+def test_comments_are_no_part_of_the_meaning(old, new):
+    assert command(old).meaning == command(new).meaning
+
+
+@pytest.mark.parametrize(
+    "script",
+    [
+        *("cat <<E\n# %\nE", "cat <<'E'\n# %\nE", "a <<A <<B\nA\n# %\nB", "x=$(cat <<E\n# %\nE\n)", "a '\n# %\n'"),
+        *('a "\n# %\n"', 'a "$(b "\n# %")"', "a $'\\'\n# %'", "a ${x:- # %}", "a b#%", "a \\ #%", "a $(b)#%", "a $#%"),
+        *("a\\\n#%", "[[ a =~ (b|#%) ]]", "[[ a =~ ( #%) ]]", "a `b # c` %", "a @(b| #%)", "a=(b)#%", "a $((2#%))"),
+        *("#!/bin/sh -%\na", "#SBATCH --mem=%\na", '# %\nsed -n 1p "$0"', "a ${{ '%' }}", "a ${{ raw('\"') }} # %"),
+        "a `b \\` #%\\``",
+    ],
+)
+def test_what_only_looks_like_a_comment_is_part_of_it(script):
+    assert command(script.replace("%", "1")).meaning != command(script.replace("%", "2")).meaning
+
+
+@pytest.mark.parametrize(("old", "new"), [("a \\\n b", "a \\\n # c\n b"), ("a <<E\nE", "a <<E\n\nE")])
+def test_so_is_a_line_that_only_looks_blank(old, new):
+    assert command(old).meaning != command(new).meaning
 
 
 # Each `%w` is a word, `%d` the inside of double quotes, `%c` a command.
@@ -292,7 +323,8 @@ def test_random_scripts_treat_any_value_as_bash_treats_a_harmless_word(bash):
     for _ in rounds(200):
         script = "one=1; " + generated(rng, "c", rng.randint(1, 4))
         value = "".join(rng.choices([*AWKWARD, AWKWARD, "\nE\n", ")", "}"], k=rng.randint(1, 6))) + "."
-        expected = bash(None, "set -euo pipefail; " + script.replace("$one@@", "${one}@@").replace("@@", TOKEN))
+        harmless = "set -euo pipefail; " + script.replace("$one@@", "${one}@@").replace("@@", TOKEN)
+        expected = bash(None, harmless)
         if expected.returncode or expected.stderr:
             continue
         try:
@@ -301,7 +333,8 @@ def test_random_scripts_treat_any_value_as_bash_treats_a_harmless_word(bash):
             assert "kept as data" in error.message, script
             continue
         judged += 1
-        assert command(script).words({"item": value}), script
+        assert bash(None, Script(harmless).code).stdout == expected.stdout, script
+        assert command(script).words({"item": value}).commands, script
         assert bash(*rendered).stdout == expected.stdout.replace(TOKEN.encode(), os.fsencode(value)), script
     assert judged > 100
 
@@ -330,7 +363,6 @@ def test_no_jumble_of_shell_syntax_runs_a_value(bash):
     rng, ran = random.Random(int(os.environ.get("FUZZ_SEED", "1"))), 0
     for _ in rounds(400):
         script = "x=abc; " + "".join(rng.choices(SCRAPS, k=rng.randint(2, 10)))
-        scan_script(script)
         try:
             rendered = command(script).render({"item": "x[$(touch marker)]`touch marker`"})
         except ExpressionError:

@@ -4,42 +4,6 @@ import shutil
 
 import pytest
 
-SHELL_SCRIPTS = {
-    "executed": "./NAME.sh",
-    "sourced": ". ./NAME.sh",
-    "with_options": "bash -o pipefail NAME.sh",
-    "in_a_substitution": 'echo "$(./NAME.sh)"',
-    "after_env": "env A=1 ./NAME.sh",
-    "after_exec": "exec ./NAME.sh",
-    "after_nice": "nice -n 5 ./NAME.sh",
-    "after_xargs": "echo 1 | xargs ./NAME.sh",
-    "after_find": "find . -maxdepth 0 -exec ./NAME.sh {} +",
-    "redirected": "bash < NAME.sh",
-    "in_a_variable": "script=./NAME.sh; $script",
-}
-PYTHON_MODULES = {
-    "script": "python3 NAME.py",
-    "module": "python3 -m NAME",
-    "one_liner": 'python3 -c "import NAME"',
-    "here_document": "python3 - <<EOF\nimport NAME\nEOF",
-    "from_standard_input": "python3 < NAME.py",
-    "named_interpreter": '"${SOME_PYTHON:-python3}" NAME.py',
-}
-
-
-def test_a_script_counts_however_the_command_reaches_it(project):
-    stages = ""
-    for name, command in (SHELL_SCRIPTS | PYTHON_MODULES).items():
-        stages += f"[stages.{name}]\nrun = '''\n{command.replace('NAME', name)}\n'''\n"
-    project.spec(f"[defaults]\ncache = true\ncapture = 'text'\n{stages}")
-    for word in ("old", "newer"):
-        for name in SHELL_SCRIPTS:
-            project.write(f"{name}.sh", f"#!/bin/sh\necho {word}\n").chmod(0o755)
-        for name in PYTHON_MODULES:
-            project.write(f"{name}.py", f"print('{word}')\n")
-        values = project.json("run", *(f"--print={name}" for name in SHELL_SCRIPTS | PYTHON_MODULES))["values"]
-        assert [name for name, value in values.items() if value != word] == []
-
 
 def test_the_script_after_a_cd_counts_and_not_its_namesake(project):
     project.spec('stages.a = { run = "cd sub && bash go.sh", capture = "text", cache = true }')
