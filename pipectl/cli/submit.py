@@ -6,7 +6,7 @@ import signal
 import sys
 from collections.abc import Callable, Sequence
 from functools import partial
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, NamedTuple
 
 from pipectl.cli import common
 from pipectl.cli.common import Exit, Text, print_json, report_problems
@@ -16,6 +16,15 @@ from pipectl.views.terminal import clean_output, one_line
 
 if TYPE_CHECKING:
     from pipectl.server.client import Client
+
+_KEPT_CHARACTERS = 1 << 15  # of the run's output; more than an error of the daemon's quotes
+_LINES_WHEN_QUIET = 20
+
+
+class _Ending(NamedTuple):
+    last_output: str
+    printed: str
+    signal: int | None  # the one that cancelled the run
 
 
 def submit(
@@ -43,7 +52,7 @@ def submit(
     from pipectl.server.access import needing_extra
 
     with needing_extra("submit"):
-        from pipectl.server.client import Client, Unreachable
+        from pipectl.server.client import Client, LostTrack
 
     name, _, version = target.partition(":")
     if not name.strip(".") or "/" in name or name.endswith(".toml") or not target.isprintable():
@@ -62,9 +71,9 @@ def submit(
             print_json(run) if as_json else print(one_line(run["run"]))
             return
         say(f"run {run['run']} was submitted to {client.server}")
-        received = _follow(client, run["run"], start, quiet)
-        _conclude(client, client.describe(run["run"]), received, as_json)
-    except Unreachable as error:
+        ending = _follow(client, run["run"], start, quiet)
+        _conclude(client, client.describe(run["run"]), ending, quiet, as_json)
+    except LostTrack as error:
         hint = f"the run may be going on; give the same command with `--key {key}` to find it and follow it"
         report_problems([Problem(str(error), hint)], as_json)
         raise Exit(1) from None
@@ -79,8 +88,7 @@ def _pairs(assignments: Sequence[str]) -> dict[str, str]:
     return {name: text for name, _, text in pairs}
 
 
-def _follow(client: "Client", run: str, start: Callable[[], Any], quiet: bool) -> int | None:
-    """Until the run has ended. Gives the signal that cancelled it, if one did."""
+def _follow(client: "Client", run: str, start: Callable[[], Any], quiet: bool) -> _Ending:
     received: list[int] = []
 
     def interrupt(number: int, frame: object) -> None:
@@ -90,41 +98,46 @@ def _follow(client: "Client", run: str, start: Callable[[], Any], quiet: bool) -
     for number in (signal.SIGINT, signal.SIGTERM):  # not SIGHUP: a lost terminal is no reason to stop a remote run
         if signal.getsignal(number) is not signal.SIG_IGN:
             signal.signal(number, interrupt)
-    offset = 0
+    offset, output = 0, ""
     while True:
         try:
             if received:
                 client.cancel(run)
                 _note("cancelling the run; another signal only stops waiting for it")
             for piece in client.output(run, offset):
-                offset = piece["offset"]
+                offset, output = piece["offset"], (output + piece["text"])[-_KEPT_CHARACTERS:]
                 sys.stderr.write("" if quiet else clean_output(piece["text"]))
             # A daemon that was restarted has lost a queued run's secrets, and asking again brings them back.
             if piece["status"] != "rejected" or start()["status"] == "rejected":
-                return received[0] if received else None
+                return _Ending(output, piece["printed"], received[0] if received else None)
         except KeyboardInterrupt:
             if len(received) > 1:
                 raise Exit(128 + received[0]) from None
 
 
-def _conclude(client: "Client", run: dict[str, Any], received: int | None, as_json: bool) -> None:
-    if run["status"] == "rejected":
-        raise ProblemError(Problem(f"run {run['run']} could not begin", _first_error(run["error"] or "")))
-    if run["status"] != "succeeded":
-        _note(f"run {run['run']} on {client.server}: {run['status']}")
-    result = {"run": run["run"], "pipeline": run["pipeline"], "status": run["status"], "params": run["params"]}
+def _conclude(client: "Client", run: dict[str, Any], ending: _Ending, quiet: bool, as_json: bool) -> None:
+    status, error = run["status"], run["error"] or ""
+    if status != "succeeded":
+        unseen = ending.last_output.splitlines()[-_LINES_WHEN_QUIET:] if quiet else []
+        for line in unseen + [line for line in error.splitlines() if line not in ending.last_output]:
+            print(clean_output(line), file=sys.stderr)
+        if status == "rejected":
+            cause = re.search("^error: (.*)", error, re.MULTILINE)
+            raise ProblemError(Problem(f"run {run['run']} could not begin: {cause[1] if cause else error}"))
+        _note(f"run {run['run']} on {client.server}: {status}")
+    result = {"run": run["run"], "pipeline": run["pipeline"], "status": status, "params": run["params"]}
     result |= {"value": None, "values": {}, "error": run["error"], "tasks": []}
-    result |= client.result(run["run"], as_json) if run["sitting"] else {}
+    # A later sitting may have been started by hand, and then has printed nothing that the daemon saw.
+    if run["sitting"] and (as_json or (run["sitting"] > 1 and not ending.printed)):
+        result |= client.result(run["run"], as_json)
     has_value = result.pop("has_value", False)
-    with common.exiting_with(128 + received if received and run["status"] == "cancelled" else run["exit_status"]):
+    with common.exiting_with(128 + ending.signal if ending.signal and status == "cancelled" else run["exit_status"]):
         if as_json:
             print_json(result)
         elif has_value:
             common.print_value(result["value"])
-
-
-def _first_error(text: str) -> str:
-    return text.strip().partition("\n")[0].removeprefix("error: ")
+        else:
+            sys.stdout.write(ending.printed)
 
 
 def _note(text: str) -> None:

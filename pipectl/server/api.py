@@ -144,7 +144,14 @@ async def follow_run(
     data = launch.read_output(job, offset, _MOST_OUTPUT) if job else b""
     finished = info.exit_status is not None and len(data) < _MOST_OUTPUT
     text, used = codecs.utf_8_decode(data, "replace", finished)
-    return Output(status=info.status, exit_status=info.exit_status, text=text, offset=offset + used, finished=finished)
+    return Output(
+        status=info.status,
+        exit_status=info.exit_status,
+        text=text,
+        offset=offset + used,
+        finished=finished,
+        printed=await run_in_threadpool(launch.printed, job) if job and finished else "",
+    )
 
 
 @contextmanager

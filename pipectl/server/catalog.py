@@ -11,10 +11,11 @@ from pipectl.core.problem import Problem, ProblemError
 from pipectl.engine.request import Request
 from pipectl.engine.setting import Setting
 from pipectl.server.deployments import load_version
-from pipectl.server.home import file_faults, home_path
+from pipectl.server.home import file_faults
 from pipectl.server.versions import Deployment, deployment_names, is_name
 from pipectl.spec.load import load_spec
 from pipectl.spec.model import Schedule
+from pipectl.store.sharing import own_part
 from pipectl.views.terminal import one_line
 
 log = logging.getLogger("pipectl")
@@ -39,11 +40,14 @@ def is_deployment(source: str) -> bool:
 def load_setting(source: str, version: str = "", params: Mapping[str, str] = {}) -> tuple[Setting, str]:
     """As it is now, and the version in full. Raises ProblemError."""
     request = Request(params=params)
-    if not is_deployment(source):
-        return Setting(load_spec(source, Finder()), request), ""
-    with file_faults(f"open the deployment `{source}`"):
-        version = (deployment := Deployment(source)).resolve(version)
-        return Setting(*load_version(deployment, version, request)), version
+    if is_deployment(source):
+        with file_faults(f"open the deployment `{source}`"):
+            version = (deployment := Deployment(source)).resolve(version)
+            setting = Setting(*load_version(deployment, version, request))
+    else:
+        setting = Setting(load_spec(source, Finder()), request)
+    setting.params_root = setting.spec.root
+    return setting, version
 
 
 class Catalog:
@@ -96,10 +100,12 @@ def _errors(setting: Setting) -> list[Problem]:
 
 
 def _stamp(source: str, known: Pipeline | None) -> object:
-    paths = [home_path("deployments", source, "index.json") if is_deployment(source) else source]
-    if known and (setting := known.setting):
-        paths += [*setting.spec.files, *setting.config.files, os.path.join(setting.spec.root, "pipectl.toml")]
-    return [_status(path) for path in paths]
+    if not (known and (setting := known.setting)):
+        return None
+    paths = [Deployment(source).index_file if is_deployment(source) else source]
+    paths += [*setting.spec.files, *setting.config.files, os.path.join(setting.spec.root, "pipectl.toml")]
+    # A state folder that several projects are told to use is the first one's to run, and then the others move.
+    return [*map(_status, paths), own_part(setting.state_dir, setting.spec.root)]
 
 
 def _status(path: str) -> object:

@@ -13,11 +13,10 @@ from pipectl.server import access
 from pipectl.server.home import file_faults
 
 _WAIT = 20  # seconds that the daemon may hold a request back for news
-_FROM_A_PROXY = (502, 503, 504)
 
 
-class Unreachable(Exception):
-    """The daemon has stopped answering, and the run may be going on."""
+class LostTrack(Exception):
+    """The daemon no longer tells of the run, which may be going on."""
 
 
 class Client:
@@ -54,20 +53,27 @@ class Client:
         return self._ask("POST", "", json={"version": version, "params": params}, headers={"Idempotency-Key": key})
 
     def describe(self, run: str) -> Any:
-        return self._ask("GET", f"/{run}")
+        return self._ask_about(run, "GET", "")
 
     def cancel(self, run: str) -> None:
-        self._ask("POST", f"/{run}/cancel")
+        self._ask_about(run, "POST", "/cancel")
 
     def result(self, run: str, with_tasks: bool) -> Any:
-        return self._ask("GET", f"/{run}/result", params={"tasks": with_tasks})
+        return self._ask_about(run, "GET", "/result", tasks=with_tasks)
 
     def output(self, run: str, offset: int) -> Iterator[Any]:
         """Piece by piece, until the run has ended."""
         finished = False
         while not finished:
-            yield (piece := self._ask("GET", f"/{run}/output", params={"offset": offset, "wait": _WAIT}))
+            yield (piece := self._ask_about(run, "GET", "/output", offset=offset, wait=_WAIT))
             offset, finished = piece["offset"], piece["finished"]
+
+    def _ask_about(self, run: str, method: str, path: str, **query: object) -> Any:
+        """The run has been accepted, so a refusal no longer means that nothing ran."""
+        try:
+            return self._ask(method, f"/{run}{path}", params=query)
+        except ProblemError as error:
+            raise LostTrack(f"{self.server} does not tell of run {run}: {error.problems[0].message}") from None
 
     def _ask(self, method: str, path: str, **content: Any) -> Any:
         deadline, pause = None, 0.1
@@ -75,7 +81,7 @@ class Client:
             try:
                 response = self._http.request(method, self._runs + path, **content)
                 self._has_connected = True
-                if response.status_code not in _FROM_A_PROXY:
+                if not response.is_server_error:
                     return self._read(response)
                 cause = f"HTTP status {response.status_code}"
             except httpx.RequestError as error:
@@ -89,7 +95,7 @@ class Client:
                 deadline = time.monotonic() + self._patience
                 self._say(f"no answer from {self.server} ({cause}); trying again")
             if time.monotonic() >= deadline:
-                raise Unreachable(f"{self.server} has stopped answering: {cause}")
+                raise LostTrack(f"{self.server} has stopped answering: {cause}")
             time.sleep(pause)
             pause = min(pause * 2, 3)
 

@@ -1,6 +1,7 @@
 """Puts the daemon together, and runs it until it is told to stop."""
 
 import logging
+import os
 import socket
 import sys
 from collections.abc import Sequence
@@ -16,7 +17,7 @@ from pipectl.server.catalog import Catalog
 from pipectl.server.desk import Desk
 from pipectl.server.dispatcher import Dispatcher
 from pipectl.server.guard import Guard
-from pipectl.server.home import file_faults, home_folder
+from pipectl.server.home import file_faults, home_folder, home_path
 from pipectl.server.ledger import Ledger
 
 log = logging.getLogger("pipectl")
@@ -39,8 +40,8 @@ class Daemon:
         logging.basicConfig(format="%(asctime)s %(message)s", datefmt="%Y-%m-%d %H:%M:%S")
         log.setLevel(logging.INFO)
         _check(options)
-        catalog = Catalog(files)
         with file_faults("start the daemon"):
+            catalog = Catalog(files)
             self._token = access.given_token() or access.lasting_token()
             self._dispatcher = Dispatcher(Ledger(home_folder("server")), catalog, options.most_runs)
         api = build_api(Desk(self._dispatcher, options.most_queued), lambda: self._server.should_exit)
@@ -50,6 +51,7 @@ class Daemon:
         self.url = f"{'https' if options.tls_cert else 'http'}://{host}:{self._socket.getsockname()[1]}"
 
     def run(self) -> None:
+        _leave_working_folder()
         names = ", ".join(pipeline.name for pipeline in self._dispatcher.catalog.pipelines())
         log.info("serving %s at %s", names or "nothing yet", self.url)
         if not access.given_token():
@@ -65,6 +67,14 @@ class Daemon:
 
     def stop(self) -> None:
         self._server.should_exit = True
+
+
+def _leave_working_folder() -> None:
+    """It may be removed while the daemon lives, and each run has another."""
+    os.environ["PIPECTL_HOME"] = home_path()
+    for name in filter(os.environ.get, ("PIPECTL_CONFIG_PATH", "PIPECTL_CONFIG_DIR", "PIPECTL_STATE_DIR")):
+        os.environ[name] = os.path.abspath(os.path.expanduser(os.environ[name]))
+    os.chdir(home_path("server"))
 
 
 def _check(options: Options) -> None:

@@ -12,15 +12,13 @@ from pipectl.spec.load import load_spec
 from pipectl.spec.model import Spec
 
 # These commands run nothing, so a run of another version never holds them up. The first need no outputs either.
-_READ_STATE = ("status", "runs", "logs", "report", "complete", "serve")
+_READ_STATE = ("status", "runs", "logs", "report", "complete", "serve", "deploy")
 _READ_FILES = ("validate", "plan", "graph")
 
 
-def open_deployment(name: str, request: Request, command: str | None = None) -> tuple[Spec, Request] | None:
-    """The deployed spec, and `request` with what was deployed with it. None if `name` is no deployment.
-
-    `command` is what will be done with it; by default, this process's own command.
-    """
+def open_deployment(name: str, request: Request) -> tuple[Spec, Request] | None:
+    """The deployed spec, and `request` with what was deployed with it. None if `name` is no deployment."""
+    command = "".join(sys.argv[1:2])
     name, colon, version = name.partition(":")
     with file_faults(f"open the deployment `{name}`"):
         if not (is_name(name) and (deployment := Deployment(name)).exists()):
@@ -28,7 +26,6 @@ def open_deployment(name: str, request: Request, command: str | None = None) -> 
                 raise unknown_deployment(name)
             return None
         version = deployment.resolve(version)
-        command = command or "".join(sys.argv[1:2])
         in_work = command not in _READ_STATE and check_out(deployment, version, command not in _READ_FILES, _say)
         if command == "plan" and not in_work:
             _say(f"another version of `{name}` is running, so this plan cannot see the deployment's outputs")

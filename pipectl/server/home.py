@@ -66,6 +66,12 @@ def open_lock(path: str) -> int:
     return os.open(path, os.O_CREAT | os.O_RDWR | os.O_APPEND, 0o600)
 
 
+def take_lock(path: str) -> int:
+    """It is held until the descriptor, and every copy of it, is closed."""
+    fcntl.flock(descriptor := open_lock(path), fcntl.LOCK_EX)
+    return descriptor
+
+
 def try_lock(descriptor: int, kind: int = fcntl.LOCK_EX) -> bool:
     try:
         fcntl.flock(descriptor, kind | fcntl.LOCK_NB)
@@ -84,9 +90,5 @@ def is_locked(path: str) -> bool:
 
 @contextmanager
 def locked(path: str) -> Iterator[None]:
-    descriptor = open_lock(path)
-    try:
-        fcntl.flock(descriptor, fcntl.LOCK_EX)
+    with os.fdopen(take_lock(path)):
         yield
-    finally:
-        os.close(descriptor)

@@ -1,6 +1,7 @@
 """A job's `pipectl` process, which outlives the daemon that started it.
 
-Its standard input is a locked file that holds its process ID. So any daemon can tell whether it lives, and stop it.
+Its standard input is a locked file, where a shell notes its process ID and then its exit status. So any daemon can tell
+whether it lives, stop it, and learn how it ended.
 """
 
 import os
@@ -11,41 +12,46 @@ from collections.abc import Mapping
 from contextlib import suppress
 
 from pipectl.server.catalog import is_deployment
-from pipectl.server.home import home_path, is_locked, open_lock, try_lock
+from pipectl.server.home import home_path, is_locked, take_lock
 from pipectl.server.ledger import Job
 from pipectl.server.versions import Deployment
 
-_ANNOUNCE = 'echo $$ >&0 && exec "$@"'
-_PATH_VARIABLES = ("PIPECTL_CONFIG_PATH", "PIPECTL_CONFIG_DIR", "PIPECTL_STATE_DIR")
+# The outer shell's own standard error is shut, or its "Killed" would pass for something that pipectl said.
+_WATCH = """exec 3>&2 2>/dev/null
+/bin/sh -c 'exec 2>&3 3>&-; echo $$ >&0 && exec "$@"' sh "$@"
+echo $? >&0"""
+_LAST_WORDS = 1 << 14  # bytes
 
 
 def hold(job: Job) -> int:
     """The job's lock. It is taken before the job is recorded as running, and is handed to the process."""
     with suppress(FileNotFoundError):
         os.unlink(_path(job, "pid"))
-    try_lock(lock := open_lock(_path(job, "pid")))
-    return lock
+    return take_lock(_path(job, "pid"))
 
 
-def spawn(job: Job, lock: int, secrets: Mapping[str, str]) -> "subprocess.Popen[bytes]":
+def spawn(job: Job, lock: int, params: Mapping[str, str], secrets: Mapping[str, str]) -> "subprocess.Popen[bytes]":
     if is_deployment(job.source):
         target, folder = f"{job.source}:{job.version}", Deployment(job.source).work
         os.makedirs(folder, exist_ok=True)
     else:
         target, folder = job.source, os.path.dirname(job.source)
-    # These come before the spec, after which one of its parameters could take over a flag.
-    options = ["resume", f"--run={job.run}"] if job.sitting else ["run", f"--run-id={job.run}"]
-    params = []
-    if not job.sitting:
-        options += [f"--today={job.today}"] if job.today else []
-        params = [word for name, text in job.params.items() for word in ("-p", f"{name}={text}")]
-    with open(_path(job, "output"), "ab") as output:
+    # The options come before the spec, after which one of its parameters could take over a flag.
+    if job.sitting:
+        words = ["resume", f"--run={job.run}", target]
+    else:
+        words = ["run", f"--run-id={job.run}", *([f"--today={job.today}"] if job.today else []), target]
+        words += [word for name, text in params.items() for word in ("-p", f"{name}={text}")]
+    environ = {name: text for name, text in os.environ.items() if name not in ("PIPECTL_TOKEN", "GITHUB_ACTIONS")}
+    # Other users can read a command line, but not an environment.
+    environ |= {f"PIPECTL_PARAM_{name.upper()}": text for name, text in secrets.items()}
+    with open(_path(job, "printed"), "wb") as printed, open(_path(job, "output"), "ab") as output:
         return subprocess.Popen(
-            ["/bin/sh", "-c", _ANNOUNCE, "sh", sys.executable, "-P", "-m", "pipectl", *options, target, *params],
+            ["/bin/sh", "-c", _WATCH, "sh", sys.executable, "-P", "-m", "pipectl", *words],
             cwd=folder,
-            env=_environment(secrets),
+            env=environ,
             stdin=lock,
-            stdout=subprocess.DEVNULL,
+            stdout=printed,
             stderr=output,
             start_new_session=True,
         )
@@ -56,12 +62,17 @@ def is_alive(job: Job) -> bool:
 
 
 def stop(job: Job) -> bool:
-    """False if the process has not yet said who it is."""
-    with suppress(FileNotFoundError, ProcessLookupError), open(_path(job, "pid")) as file:
-        if (line := file.readline()).endswith("\n") and is_alive(job):
-            os.kill(int(line), signal.SIGTERM)
+    """False if the process has not yet said who it is, or has ended."""
+    with suppress(ProcessLookupError):
+        if len(noted := _noted(job)) == 1 and is_alive(job):
+            os.kill(noted[0], signal.SIGTERM)
             return True
     return False
+
+
+def exit_status(job: Job) -> int | None:
+    """None if it never started, or its shell died with it."""
+    return noted[1] if len(noted := _noted(job)) == 2 else None
 
 
 def output_size(job: Job) -> int:
@@ -72,30 +83,37 @@ def output_size(job: Job) -> int:
 
 
 def read_output(job: Job, offset: int, most: int) -> bytes:
+    return _read(job, "output", offset, most)
+
+
+def last_words(job: Job) -> str:
+    """The end of the latest launch's output."""
+    return _read(job, "output", max(job.output_start, output_size(job) - _LAST_WORDS)).decode(errors="replace")
+
+
+def printed(job: Job) -> str:
+    """The latest launch's standard output."""
+    return _read(job, "printed").decode(errors="surrogateescape")
+
+
+def remove_files(job: Job) -> None:
+    for kind in ("pid", "output", "printed"):
+        with suppress(FileNotFoundError):
+            os.unlink(_path(job, kind))
+
+
+def _noted(job: Job) -> list[int]:
+    return [int(line) for line in _read(job, "pid").split(b"\n")[:-1] if line.isdigit()]
+
+
+def _read(job: Job, kind: str, offset: int = 0, most: int = -1) -> bytes:
     try:
-        with open(_path(job, "output"), "rb") as file:
+        with open(_path(job, kind), "rb") as file:
             file.seek(offset)
             return file.read(most)
     except FileNotFoundError:
         return b""
 
 
-def remove_files(job: Job) -> None:
-    for kind in ("pid", "output"):
-        with suppress(FileNotFoundError):
-            os.unlink(_path(job, kind))
-
-
 def _path(job: Job, kind: str) -> str:
     return home_path("server", "jobs", f"{job.number}-{job.run}.{kind}")
-
-
-def _environment(secrets: Mapping[str, str]) -> dict[str, str]:
-    environ = {name: text for name, text in os.environ.items() if name not in ("PIPECTL_TOKEN", "GITHUB_ACTIONS")}
-    # The process has another working folder than the daemon.
-    environ |= {
-        name: os.path.abspath(os.path.expanduser(environ[name])) for name in _PATH_VARIABLES if environ.get(name)
-    }
-    # Other users can read a command line, but not an environment.
-    environ |= {f"PIPECTL_PARAM_{name.upper()}": text for name, text in secrets.items()}
-    return environ | {"PIPECTL_HOME": home_path()}

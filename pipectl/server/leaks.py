@@ -1,4 +1,4 @@
-"""Finds the files of a project that hold the value of a secret parameter."""
+"""Finds the files of a project, and the other parameters, that hold the value of a secret parameter."""
 
 import os
 from collections.abc import Iterator, Mapping, Sequence
@@ -21,7 +21,7 @@ def find_leaks(specs: Sequence[Spec], params: Mapping[str, Any], files: Sequence
     if not secrets:
         return {}
     leaks = {}
-    texts = [os.fsencode(text) for text in secret_texts(specs[0], params) if len(text) >= _SHORTEST_SEARCHED]
+    texts = list(map(os.fsencode, _searched(specs[0], params)))
     for path in files:
         if fnmatch(os.path.basename(path), "pipectl*.toml") and (names := secrets & _configured(path)):
             leaks[path] = _leak(path, min(names))
@@ -30,6 +30,18 @@ def find_leaks(specs: Sequence[Spec], params: Mapping[str, Any], files: Sequence
                 if any(map(file.read().__contains__, texts)):
                     leaks[path] = _leak(path, None)
     return leaks | {path: _leak(path, name) for spec in specs for path, name in _written(spec)}
+
+
+def refuse_secrets_in(to_store: Mapping[str, str], spec: Spec, params: Mapping[str, Any]) -> None:
+    secrets = _searched(spec, params)
+    for name, text in to_store.items():
+        if any(secret in text for secret in secrets):
+            message = f"parameter `{name}` holds the value of a secret, and would be stored"
+            raise ProblemError(Problem(message, "give it `secret = true` too, or put the two together in the spec"))
+
+
+def _searched(spec: Spec, params: Mapping[str, Any]) -> list[str]:
+    return [text for text in secret_texts(spec, params) if len(text) >= _SHORTEST_SEARCHED]
 
 
 def _configured(path: str) -> set[str]:

@@ -13,9 +13,11 @@ from typing import Any, NamedTuple
 
 from pipectl.core.problem import Problem, ProblemError
 from pipectl.server.home import FORMAT_VERSION, check_format, locked
+from pipectl.store.runs import new_run_id
 
 QUEUED, RUNNING, REJECTED = "queued", "running", "rejected"
-OPEN = "status IN ('queued', 'running')"
+JOBS_KEPT = 1000  # that have ended: of each schedule, and of those submitted to each pipeline
+_OPEN = "status IN ('queued', 'running')"
 
 
 class Job(NamedTuple):
@@ -58,7 +60,7 @@ class Progress(NamedTuple):
 
 _SCHEMA = f"""
 CREATE TABLE jobs (number INTEGER PRIMARY KEY AUTOINCREMENT, {", ".join(Job._fields[1:])},
-    UNIQUE (source, run), UNIQUE (source, key));
+    UNIQUE (run, source), UNIQUE (source, key));
 CREATE INDEX jobs_by_status ON jobs (status, queued);
 CREATE INDEX jobs_by_age ON jobs (source, queued);
 CREATE TABLE schedules (source, name, {", ".join(Progress._fields)}, PRIMARY KEY (source, name));
@@ -94,26 +96,45 @@ class Ledger:
                 self._connection.rollback()
                 raise
 
-    def jobs(self, condition: str, *arguments: object) -> list[Job]:
-        jobs = (Job._make(row) for row in self._query(f"SELECT * FROM jobs WHERE {condition}", *arguments))
-        return [job._replace(params=_load(job.params), secrets=tuple(_load(job.secrets))) for job in jobs]
-
     def find(self, source: str, run: str) -> Job | None:
-        return next(iter(self.jobs("source = ? AND run = ?", source, run)), None)
+        return next(iter(self._jobs("source = ? AND run = ?", source, run)), None)
+
+    def with_key(self, source: str, key: str | None) -> Job | None:
+        return next(iter(self._jobs("source = ? AND key = ?", source, key)), None)
+
+    def with_status(self, status: str) -> list[Job]:
+        """In the order of the queue."""
+        return self._jobs("status = ? ORDER BY queued", status)
+
+    def latest(self, source: str, most: int) -> list[Job]:
+        return self._jobs("source = ? ORDER BY queued DESC LIMIT ?", source, most)
 
     def count(self, status: str) -> int:
         return int(self._query("SELECT count(*) FROM jobs WHERE status = ?", status)[0][0])
 
+    def is_busy(self, source: str, schedule: str) -> bool:
+        # The plus keeps SQLite to the index of statuses, as few jobs are open.
+        return bool(self._jobs(f"{_OPEN} AND +source = ? AND schedule = ? LIMIT 1", source, schedule))
+
+    def unused_run_id(self) -> str:
+        """Inside a transaction. Of the hundreds that a second may bring, two could draw the same."""
+        while self._jobs("run = ?", run := new_run_id()):
+            pass
+        return run
+
     def save(self, job: Job) -> Job:
         row = job._asdict() | {"params": json.dumps(job.params), "secrets": json.dumps(job.secrets)}
-        statement = f"INSERT OR REPLACE INTO jobs VALUES ({', '.join('?' * len(row))}) RETURNING number"
+        verb = "INSERT" if job.number is None else "REPLACE"
+        statement = f"{verb} INTO jobs VALUES ({', '.join('?' * len(row))}) RETURNING number"
         return job._replace(number=self._query(statement, *row.values())[0][0])
 
-    def delete(self, job: Job) -> None:
-        self._query("DELETE FROM jobs WHERE number = ?", job.number)
-
-    def is_busy(self, source: str, schedule: str) -> bool:
-        return bool(self.jobs(f"{OPEN} AND +source = ? AND schedule = ? LIMIT 1", source, schedule))
+    def drop_old(self, source: str, schedule: str | None) -> list[Job]:
+        """Those that ended first go first, so that a slow run is still there when its submitter asks."""
+        condition = f"source = ? AND schedule IS ? AND NOT {_OPEN} ORDER BY ended DESC LIMIT -1 OFFSET ?"
+        dropped = self._jobs(condition, source, schedule, JOBS_KEPT)
+        for job in dropped:
+            self._query("DELETE FROM jobs WHERE number = ?", job.number)
+        return dropped
 
     def progress(self, source: str) -> dict[str, Progress]:
         return {row[1]: Progress(*row[2:]) for row in self._query("SELECT * FROM schedules WHERE source = ?", source)}
@@ -127,10 +148,11 @@ class Ledger:
     def scheduled_sources(self) -> list[str]:
         return [source for (source,) in self._query("SELECT DISTINCT source FROM schedules")]
 
+    def _jobs(self, condition: str, *arguments: object) -> list[Job]:
+        rows = self._query(f"SELECT * FROM jobs WHERE {condition}", *arguments)
+        stored: Iterator[Any] = map(Job._make, rows)
+        return [job._replace(params=json.loads(job.params), secrets=tuple(json.loads(job.secrets))) for job in stored]
+
     def _query(self, statement: str, *arguments: object) -> list[Any]:
         with self._turn:
             return self._connection.execute(statement, arguments).fetchall()
-
-
-def _load(stored: Any) -> Any:
-    return json.loads(stored)

@@ -69,6 +69,7 @@ class Output(BaseModel):
     text: Annotated[str, _about("Progress and what the tasks print, from `offset` on.")]
     offset: Annotated[int, _about("Where to go on from.")]
     finished: Annotated[bool, _about("The run has ended, and there is no more text.")]
+    printed: Annotated[str, _about("Once it is finished, the run's standard output: the pipeline's value.")]
 
 
 class ScheduleInfo(BaseModel):

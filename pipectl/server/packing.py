@@ -5,7 +5,7 @@ import os
 import shutil
 import tempfile
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import closing
+from contextlib import closing, suppress
 from typing import Any
 
 from pipectl.core.patterns import lies_in, split_fixed
@@ -14,7 +14,7 @@ from pipectl.engine.request import Request
 from pipectl.engine.setting import Setting
 from pipectl.graph.model import Graph
 from pipectl.server.home import file_faults, home_folder, home_path
-from pipectl.server.leaks import find_leaks
+from pipectl.server.leaks import find_leaks, refuse_secrets_in
 from pipectl.server.sources import IGNORE_FILE, source_files
 from pipectl.server.versions import Deployment, Manifest, fingerprint, is_name
 from pipectl.spec.load import load_spec
@@ -49,8 +49,18 @@ def deploy_spec(spec: Spec, request: Request, name: str, warn: Warn) -> Manifest
             {path: _copy(base, path, os.path.join(staged, "files", path), warn) for path in files},
         )
         _check_copy(setting, os.path.join(staged, "files"), manifest)
-        Deployment(name).add(staged, manifest)
+        _warn_if_moved(deployment := Deployment(name), manifest, warn)
+        deployment.add(staged, manifest)
     return manifest
+
+
+def _warn_if_moved(deployment: Deployment, manifest: Manifest, warn: Warn) -> None:
+    """The copy begins higher up once the spec includes or calls one outside its folder, so its outputs move."""
+    with suppress(ProblemError):  # there is no sound version before this one
+        before, now = map(deployment.task_folder, (deployment.manifest(deployment.resolve("")), manifest))
+        if before != now:
+            message = f"this version runs in {now}, so it will not see the files that earlier runs left in {before}"
+            warn(Problem(message, "move those that cannot be made again before it runs", warning=True))
 
 
 def _warnings(setting: Setting) -> list[Problem]:
@@ -107,6 +117,7 @@ def _kept_params(spec: Spec, given: Mapping[str, str], bound: Mapping[str, Any],
             kept[name] = json.dumps(list(map(str, bound[name])))
         else:
             kept[name] = str(bound[name]) if param.type == "path" else text
+    refuse_secrets_in(kept, spec, bound)
     return kept
 
 

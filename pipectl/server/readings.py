@@ -1,5 +1,6 @@
 """Pipelines and runs as the API shows them, from the ledger and from each pipeline's own state."""
 
+import sqlite3
 import time
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
@@ -7,15 +8,16 @@ from itertools import islice
 from typing import Any
 
 from pipectl.core.events import RAN, Activity
-from pipectl.core.problem import ProblemError
+from pipectl.core.problem import Problem, ProblemError
 from pipectl.core.secrets import MASK, Secrets
 from pipectl.engine.setting import Setting
 from pipectl.lang.template import to_text
-from pipectl.server.catalog import Pipeline
+from pipectl.server.catalog import Pipeline, is_deployment
 from pipectl.server.cron import zone_of
 from pipectl.server.ledger import REJECTED, Job, Ledger
 from pipectl.server.models import ParamInfo, PipelineInfo, ProblemInfo, RunInfo, ScheduleInfo
-from pipectl.server.schedules import as_typed, coming_time
+from pipectl.server.params import as_typed
+from pipectl.server.schedules import coming_time
 from pipectl.spec.params import secret_texts
 from pipectl.store.database import Database, open_for_reading
 from pipectl.store.runs import CRASHED, RUNNING, UNFINISHED, Run, find_run, list_runs
@@ -29,27 +31,47 @@ _RUNS_FOR_A_FORECAST = 10
 
 
 @contextmanager
+def open_state(folder: str) -> Iterator[Database]:
+    try:
+        with closing(open_for_reading(folder)) as database:
+            yield database
+    except (sqlite3.Error, OSError) as error:
+        raise ProblemError(Problem(f"the state in {folder} cannot be read: {error}")) from None
+
+
+@contextmanager
 def stored_run(pipeline: Pipeline, run_id: str) -> Iterator[tuple[Database, Run] | None]:
     if not pipeline.setting:
         yield None
         return
-    with closing(open_for_reading(pipeline.setting.state_dir)) as database:
+    with open_state(pipeline.setting.state_dir) as database:
         run = find_run(database, run_id)
-        yield (database, run) if run and run.spec == pipeline.setting.key else None
+        # Specs in one folder share their state. A deployment's is its own, whatever each version's spec is called.
+        yield (database, run) if run and (run.spec == pipeline.setting.key or is_deployment(pipeline.source)) else None
+
+
+def run_record(pipeline: Pipeline, run_id: str) -> Run | None:
+    with stored_run(pipeline, run_id) as found:
+        return found[1] if found else None
 
 
 def describe_run(ledger: Ledger, pipeline: Pipeline, run_id: str) -> RunInfo | None:
     job = ledger.find(pipeline.source, run_id)  # first: once a job has ended, its run is sure to be stored
-    with stored_run(pipeline, run_id) as found:
-        return _run_info(pipeline, job, found[1] if found else None) if job or found else None
+    try:
+        run = run_record(pipeline, run_id)
+    except ProblemError:
+        if not job:
+            raise
+        run = None  # its submitter must still hear how it ends
+    return _run_info(pipeline, job, run) if job or run else None
 
 
 def history(ledger: Ledger, pipeline: Pipeline, limit: int) -> list[RunInfo]:
     """Newest first, however they were started."""
-    jobs = {job.run: job for job in ledger.jobs("source = ? ORDER BY queued DESC LIMIT ?", pipeline.source, limit)}
+    jobs = {job.run: job for job in ledger.latest(pipeline.source, limit)}
     infos = []
     if setting := pipeline.setting:
-        with closing(open_for_reading(setting.state_dir)) as database:
+        with open_state(setting.state_dir) as database:
             for run in islice(list_runs(database, setting.key), limit):
                 infos.append(_run_info(pipeline, jobs.pop(run.id, None) or ledger.find(pipeline.source, run.id), run))
             infos += [_run_info(pipeline, job, find_run(database, job.run)) for job in jobs.values()]

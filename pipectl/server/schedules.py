@@ -1,19 +1,10 @@
 """Puts a schedule's runs in the queue, one at a time."""
 
-import json
-import os
-from contextlib import suppress
-from datetime import date
-
-from pipectl.lang.text import to_text
 from pipectl.server.catalog import Pipeline, is_deployment
 from pipectl.server.cron import day_of, due_time, next_time, pause_after
 from pipectl.server.ledger import Job, Ledger, Progress
 from pipectl.server.versions import Deployment
-from pipectl.spec.model import Schedule, Spec
-from pipectl.spec.paramtypes import convert
-from pipectl.spec.shapes import Misfit
-from pipectl.store.runs import new_run_id
+from pipectl.spec.model import Schedule
 
 _CONTINUOUS = "continuous"
 
@@ -29,7 +20,7 @@ def fire_due(ledger: Ledger, pipeline: Pipeline, now: float) -> None:
             ledger.set_progress(pipeline.source, name, progress := Progress(_rule(schedule), now))
         if not ledger.is_busy(pipeline.source, name) and (due := _due(schedule, progress, now)) is not None:
             today = day_of(schedule, due).isoformat()
-            ledger.save(Job(None, pipeline.source, new_run_id(), now, schedule=name, due=due, today=today))
+            ledger.save(Job(None, pipeline.source, ledger.unused_run_id(), now, schedule=name, due=due, today=today))
             ledger.set_progress(pipeline.source, name, progress._replace(handled=due))
 
 
@@ -56,27 +47,6 @@ def coming_time(ledger: Ledger, source: str, schedule: Schedule, now: float) -> 
     if not progress or ledger.is_busy(source, schedule.name):
         return None
     return progress.handled + pause_after(progress.failures)
-
-
-def as_typed(value: object) -> str:
-    """A value as `-p` takes it."""
-    return json.dumps(value, default=to_text) if isinstance(value, list | dict) else to_text(value)
-
-
-def scheduled_params(spec: Spec, job: Job) -> dict[str, str]:
-    """A relative path starts from the spec's folder, which for a deployment is the one in its work folder."""
-    schedule = spec.schedules.get(job.schedule or "")
-    root = spec.root
-    if schedule and is_deployment(job.source):
-        deployment = Deployment(job.source)
-        root = os.path.join(deployment.work, os.path.relpath(root, deployment.files(job.version)))
-    texts = {}
-    for name, value in schedule.params.items() if schedule else ():
-        if (param := spec.params.get(name)) and "path" in (param.type, param.items):
-            with suppress(Misfit):  # the run says what is wrong
-                value = convert(param, value, root, date.today())
-        texts[name] = as_typed(value)
-    return texts
 
 
 def _due(schedule: Schedule, progress: Progress, now: float) -> float | None:

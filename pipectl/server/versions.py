@@ -76,13 +76,13 @@ class Deployment:
         self.work = os.path.join(self.folder, "work")
         self.state = os.path.join(self.folder, "state")
         self.work_lock = os.path.join(self.folder, "work.lock")
-        self._index = os.path.join(self.folder, "index.json")
+        self.index_file = os.path.join(self.folder, "index.json")
 
     def exists(self) -> bool:
-        return os.path.exists(self._index)
+        return os.path.exists(self.index_file)
 
     def index(self) -> Index:
-        if (document := read_json(self._index, *Index._fields)) is None:
+        if (document := read_json(self.index_file, *Index._fields)) is None:
             raise unknown_deployment(self.name)
         return Index(**document)
 
@@ -97,6 +97,10 @@ class Deployment:
 
     def files(self, version: str) -> str:
         return os.path.join(self._stored(version), "files")
+
+    def task_folder(self, manifest: Manifest) -> str:
+        """Where that version's spec lies when it runs."""
+        return os.path.dirname(os.path.join(self.work, manifest.spec))
 
     def manifest(self, version: str) -> Manifest:
         document = read_json(os.path.join(self._stored(version), "manifest.json"), *Manifest._fields)
@@ -153,7 +157,7 @@ class Deployment:
                 if not try_lock(lock.fileno()):
                     raise ProblemError(Problem(f"`{self.name}` is running", "wait for the run to end, or cancel it"))
                 with suppress(FileNotFoundError):
-                    os.unlink(self._index)
+                    os.unlink(self.index_file)
                 shutil.rmtree(self.folder if purge else os.path.join(self.folder, "versions"))
 
     def _stored(self, version: str) -> str:
@@ -167,7 +171,7 @@ class Deployment:
             return False
 
     def _write(self, index: Index) -> None:
-        write_json(self._index, index._asdict())
+        write_json(self.index_file, index._asdict())
 
     @contextmanager
     def _changing(self) -> Iterator[None]:

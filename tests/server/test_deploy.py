@@ -193,3 +193,24 @@ def test_a_run_waits_for_another_versions_run_and_sees_only_its_own_files(gated,
     assert "is running" in gated.cli("deployments", "gated", "--purge", status=2).stderr
     (work / "open").touch()
     assert (old.communicate()[0], new.communicate()[0]) == ("old\n", "new\n")
+
+
+def test_a_version_is_deployed_under_another_name_without_what_its_runs_left(app):
+    app.edit("pipeline.toml", 'run = "echo', 'run = "touch litter; echo')
+    tried = deploy(app)
+    app.cli("run", tried)
+    assert deploy(app, tried, "--name", "live") == tried.replace("app", "live")
+
+
+def test_a_spec_that_moves_away_from_its_outputs_is_warned_of(project):
+    project.write("app/pipeline.toml", 'pipeline.name = "moved"\nstages.a.run = "true"')
+    assert "warning" not in project.cli("deploy", "app").stderr
+    project.write("common.toml", "")
+    project.edit("app/pipeline.toml", "stages", 'pipeline.include = ["../common.toml"]\nstages')
+    assert "will not see the files that earlier runs left" in project.cli("deploy", "app").stderr
+
+
+def test_a_home_that_is_a_file_is_explained(app, home):
+    home.write_text("")
+    for command in (["deploy"], ["deployments"], ["run", "app:1"], ["serve", "--port", "0"]):
+        assert "Traceback" not in app.cli(*command, status=2).stderr
