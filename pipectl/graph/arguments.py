@@ -81,7 +81,7 @@ def _source_of(name: str, stage: Stage, spec: Spec) -> Fill | None:
         return Fill(name, "input", key)
     if stage.outputs and (key := _named(stage.outputs).get(name)):
         return Fill(name, "output", key)
-    if name == "item" and (stage.foreach or stage.follows):
+    if name == "item" and stage.loops:
         return Fill(name, "item", name)
     if name == "inputs" and stage.inputs:
         return Fill(name, "inputs", name)

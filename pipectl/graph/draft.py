@@ -11,10 +11,17 @@ from pipectl.graph.outline import NO_NAMES, WIRED_SETTINGS, Outline
 from pipectl.spec.settings import resolve_settings
 from pipectl.spec.source import Keys
 
-# How a stage comes to use a path: it declares it; a `path` parameter hands it over; it could be any path at all;
-# it is the module or spec that the stage calls; or a stage inside the called pipeline declares it.
-# "former" is what a loop's items that are gone may have written, and "unset" a path whose parameter has no value yet.
-Role = Literal["declared", "param", "guess", "code", "inner", "former", "unset"]
+# How a stage comes to use a path.
+Role = Literal[
+    "declared",  # in `inputs`, `outputs`, glob() or read()
+    "param",  # a `path` parameter hands it over
+    "listed",  # a table names it, as that is before the run
+    "guess",  # it could be any path at all
+    "unset",  # it is a parameter that has no value
+    "code",  # it is the module or spec that the stage calls
+    "inner",  # a stage inside the called pipeline declares it
+    "former",  # a loop's items that are gone may have written it
+]
 
 
 class Use:
@@ -46,6 +53,7 @@ class Draft:
         "edges",
         "fills",
         "function",
+        "guesses",
         "later",
         "outline",
         "params",
@@ -65,6 +73,7 @@ class Draft:
         self.params = outline.params
         self.count: int | None = None  # of its items
         self.reads: list[Use] = []
+        self.guesses = False  # some entry of `inputs` could be any path
         self.writes: list[Use] = []  # item by item, where the items are known
         self.shapes: tuple[str, ...] = ()  # the outputs, whatever the item
         self.function: Function | None = None

@@ -133,7 +133,7 @@ def _doubt(read: Use, write: Use) -> int | None:
         return 3 if read.role != "param" and UNKNOWN not in read.pattern and split_fixed(read.pattern)[1] else None
     if read.role == "param":  # only a file counts, so a folder that holds outputs does not
         return 3 if covers(write.pattern, split_fixed(read.pattern)[0]) else None
-    if UNKNOWN in read.pattern:
+    if UNKNOWN in read.pattern or read.role == "listed":
         return 2
     if unknown:
         return 1

@@ -25,21 +25,21 @@ class Links:
         """Have each stage also read and write the paths that its links lead to. Returns the index of all outputs."""
         if any(self._hop(folder) is not None for folder in index.folders()):
             for draft in drafts:
-                names = [(use, name) for use in draft.writes for name in self._names(use.pattern, index)]
+                names = [(use, name) for use in draft.writes for name in self.names(use.pattern, index)]
                 draft.writes += [Use(name, use.keys, use.role, use.item, use.certain) for use, name in names]
             index = OutputIndex(drafts)
         for draft in drafts:
             for use in draft.reads.copy():
                 if use.excluded:
-                    use.excluded += tuple([name for each in use.excluded for name in self._names(each, index)])
+                    use.excluded += tuple([name for each in use.excluded for name in self.names(each, index)])
                 if use.pattern in index.plain:  # by far the commonest case
                     continue
-                for name in self._names(use.pattern, index, is_read=True):
+                for name in self.names(use.pattern, index, is_read=True):
                     draft.reads.append(other := Use(name, use.keys, use.role, use.item))
                     other.excluded = use.excluded
         return index
 
-    def _names(self, pattern: str, index: OutputIndex, is_read: bool = False) -> Iterator[str]:
+    def names(self, pattern: str, index: OutputIndex, is_read: bool = False) -> Iterator[str]:
         """`pattern` after each link on its way. Only a read follows the last name: an output is the link itself."""
         fixed, rest = split_fixed(pattern)
         path = fixed.rstrip("/") if is_read and not rest else (fixed if rest else fixed.rstrip("/")).rpartition("/")[0]

@@ -79,10 +79,10 @@ def _sketched(pieces: Pieces, names: Names) -> list[Pieces]:
 
 
 def _written(pieces: Pieces, names: Names) -> list[str]:
-    texts = _texts(pieces, names, False)
+    texts = entry_texts(pieces, names, False)
     if texts != [UNKNOWN]:
         return texts
-    forms = [text for form in _sketched(pieces, names) for text in _texts(form, names, False)]
+    forms = [text for form in _sketched(pieces, names) for text in entry_texts(form, names, False)]
     # A form that is a whole path would count as sure to be written, though it may be one of several branches.
     return forms if forms and all(UNKNOWN in text for text in forms) else texts
 
@@ -99,6 +99,7 @@ def _add_read(draft: Draft, read: Use, pieces: Pieces, spec: Spec) -> None:
     if not any(_is_traced(ref, spec) for ref in refs):
         is_unset = None not in pieces and not loop and all(ref[0] in ("params", "env") for ref in refs)
         draft.reads.append(Use(read.pattern, read.keys, "unset" if is_unset else "guess"))
+        draft.guesses |= not is_unset
 
 
 def _is_traced(ref: tuple[str, ...], spec: Spec) -> bool:
@@ -117,11 +118,11 @@ def _texts_by_item(
     pieces: Pieces, names: Names, scopes: Sequence[Names] | None, globbing: bool
 ) -> list[tuple[int | None, str]]:
     if scopes is None or not _uses_item(pieces):
-        return [(None, text) for text in _texts(pieces, names, globbing)]
-    return [(item, text) for item, scope in enumerate(scopes) for text in _texts(pieces, scope, globbing)]
+        return [(None, text) for text in entry_texts(pieces, names, globbing)]
+    return [(item, text) for item, scope in enumerate(scopes) for text in entry_texts(pieces, scope, globbing)]
 
 
-def _texts(pieces: Pieces, names: Names, globbing: bool) -> list[str]:
+def entry_texts(pieces: Pieces, names: Names, globbing: bool) -> list[str]:
     """The patterns that one entry gives. Without `globbing`, nothing that is known counts as glob syntax."""
     text = ""
     for piece in pieces:

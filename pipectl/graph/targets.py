@@ -55,7 +55,9 @@ def _may_write(graph: Graph, name: str, path: str) -> bool:
 def _may_hold(step: Step, rest: str) -> bool:
     """Whether the stage's name followed by `rest` can name a task."""
     if rest[0] == "[":
-        return bool(step.stage.foreach or step.stage.follows) and "]" in rest
+        return step.stage.loops and "]" in rest
+    if step.stage.loops:
+        return False
     if step.called:
         return stage_named(step.called.spec, rest[1:].partition("/")[0].partition("[")[0]) is not None
     return step.stage.kind != "run" and (step.function is None or step.function.generator)
@@ -65,6 +67,8 @@ def _unknown_target(graph: Graph, target: str, stage: str | None, rest: str) -> 
     message = f"no stage, task or output is named `{target}`"
     if stage and rest[0] == "[" and "]" in rest:
         return Problem(message, f"`{stage}` is not a loop, so ask for `{stage}`")
+    if stage and rest[0] == "/" and graph.steps[stage].stage.loops:
+        return Problem(message, f"`{stage}` is a loop, so name an item, as in `{stage}[KEY]{rest}`")
     names = list(graph.steps)
     for name, step in graph.steps.items():
         names += [show(path).removeprefix(f"{graph.spec.root}/") for path in step.writes if UNKNOWN not in path]

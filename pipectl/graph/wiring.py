@@ -37,7 +37,7 @@ class _Layout:
         self.spec = spec  # held so that its id stays its own
         self.real_file = os.path.realpath(spec.file)
         self.outlines = outline(spec)
-        self.path_params = {name for name, param in spec.params.items() if param.type == "path"}
+        self.path_params = {name for name, param in spec.params.items() if "path" in (param.type, param.items)}
         self.deciding = set(self.path_params)
         for found in self.outlines.values() if spec.params else ():
             self.deciding.update(found.deciding_params(spec))
@@ -139,6 +139,10 @@ class Wiring:
                 _read_path_params(draft, layout.path_params, params)
         if index:
             index = self._links.add_other_names(drafts.values(), index)
+            for draft in (draft for draft in drafts.values() if draft.guesses):
+                from pipectl.graph.sheets import read_ahead
+
+                read_ahead(draft, names, index, self._links, is_outermost=len(self._open) == 1)
 
         order = arrange(spec, drafts, file_links(drafts, index) if index else {}, problems)
         drafts = {name: drafts[name] for name in order}
@@ -170,8 +174,8 @@ class Wiring:
 def _read_path_params(draft: Draft, path_params: set[str], params: Mapping[str, Any]) -> None:
     filled = [(("call",), fill.name) for fill in draft.fills if fill.kind == "param" and fill.name in path_params]
     for keys, name in (*draft.outline.handed, *filled):
-        if name in params:
-            draft.reads.append(Use(escape(params[name]), keys, "param"))
+        value = params.get(name, [])
+        draft.reads += [Use(escape(path), keys, "param") for path in (value if isinstance(value, list) else [value])]
 
 
 def _steps(spec: Spec, drafts: Mapping[str, Draft]) -> dict[str, Step]:

@@ -62,6 +62,10 @@ class Stage(NamedTuple):
     after: tuple[str, ...] = ()
     broken: bool = False  # its action or what feeds it has a reported problem, so further checks would only add noise
 
+    @property
+    def loops(self) -> bool:
+        return bool(self.foreach or self.follows)
+
 
 def followed(stage: Stage, stages: Mapping[str, Stage]) -> list[str]:
     """The stages that `stage` follows, nearest first."""

@@ -177,7 +177,7 @@ class References:
 
 
 def _loops(stage: Stage) -> bool:
-    return bool(stage.foreach or stage.follows or stage.broken)
+    return stage.loops or stage.broken
 
 
 def _may_have(row: object, name: str) -> bool:

@@ -142,15 +142,38 @@ def test_a_lone_task_whose_inputs_could_be_any_waits_too(wire, inputs):
     assert [source for source, edge in wired.edges("use").items() if edge.guess] == ["make"]
 
 
+@pytest.mark.parametrize(
+    "keys",
+    [
+        """foreach = "${{ read('s.csv') }}", inputs = "${{ item.file }}" """,
+        """inputs = "${{ [row.file for row in read('s.csv')] }}" """,
+    ],
+)
+@pytest.mark.parametrize("other_writes", ["other.txt", "s.csv"])
+def test_a_table_of_inputs_is_read_to_find_their_writers(project, wire, keys, other_writes):
+    project.write("s.csv", "file\nsource.txt\nmade.txt\n")
+    wired = wire(f"""
+        stages.use = {{ run = "true", {keys} }}
+        stages.make = {{ run = "true", outputs = "made.txt" }}
+        stages.other = {{ run = "true", outputs = "{other_writes}" }}
+        stages.idle = {{ run = "true", outputs = "idle.txt" }}
+    """)
+    is_rewritten = other_writes == "s.csv"
+    assert set(wired.selected("use")) == {"make", "use", *["other"] * is_rewritten}
+    assert wired.sources == {"use": {"make", "other", "idle"} if is_rewritten else {"make"}}
+
+
 def test_a_path_parameter_that_names_an_output_makes_an_edge(wire):
     wired = wire("""
         params.file = { type = "path", default = "build/a.txt" }
         params.folder = { type = "path", default = "build" }
+        params.files = { items = "path", default = ["x.txt", "build/a.txt"] }
+        stages.files.run = "cat ${{ params.files }}"
         stages.file.run = "cat ${{ params.file }}"
         stages.folder.run = "echo ${{ params.folder }}"
         stages.make = { run = "true", outputs = ["${{ params.folder }}/a.txt"] }
     """)
-    assert wired.sources == {"file": {"make"}}
+    assert wired.sources == {"file": {"make"}, "files": {"make"}}
 
 
 def test_followers_are_twins_of_all_that_they_follow(wire):

@@ -17,6 +17,7 @@ def link(project, links):
         ({"data": "build"}, '"data/"', "build/a.txt", True),
         ({"data": "build"}, '"data/deep/*.txt"', "build/deep/a.txt", True),
         ({"data": "build"}, "\"${{ read('data/a.txt') }}\"", "build/a.txt", True),
+        ({"data": "build"}, "\"${{ read('list.txt') }}\"", "build/a.txt", True),
         ({"data": "build"}, '"build/a.txt"', "data/a.txt", True),
         ({"data": "build"}, '"build/7.txt"', "data/${{ item }}.txt", True),
         ({"data": "b[1]", "other": "b[1]"}, '"other/*.txt"', "data/a.txt", True),
@@ -29,6 +30,7 @@ def link(project, links):
 )
 def test_links_make_edges(project, wire, links, read, written, linked):
     link(project, links)
+    project.write("list.txt", "data/a.txt")
     loop = ', foreach = "${{ range(1000) }}"' if "item" in written else ""
     wired = wire(f"""
         stages.reader = {{ run = "true", inputs = [{read}] }}

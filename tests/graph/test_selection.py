@@ -93,3 +93,9 @@ def test_parts_of_stages(project, wire):
     for target in ("sort/raed", "out/c.bam"):
         with pytest.raises(ProblemError):
             wired.select(target)
+
+
+def test_a_target_inside_a_loop_needs_its_item(project):
+    project.write("inner.toml", 'stages.f.run = "true"')
+    project.spec('stages.r = { pipeline = "inner.toml", foreach = ["eu"] }')
+    assert "as in `r[KEY]/f`" in project.cli("run", "-t", "r/f", status=2).stderr

@@ -104,7 +104,7 @@ def make_diagram(graph: Graph, chosen: Collection[str], outlook: Outlook) -> Dia
             parent,
             stage.kind,
             " ".join(str(stage.description.raw).split()) if stage.description else "",
-            bool(stage.foreach or stage.follows),
+            stage.loops,
             stage.follows,
             os.path.relpath(step.called.spec.file, stage.root) if step.called else stage.settings.pipeline,
             stage.settings.manual,
