@@ -9,7 +9,7 @@ from blake3 import blake3
 
 from pipectl.core.events import Listener, Record
 from pipectl.core.secrets import Secrets
-from pipectl.engine.node import Node
+from pipectl.engine.ledger import Ledger
 from pipectl.engine.setting import Checked, Setting
 from pipectl.graph.nesting import secret_names
 from pipectl.spec.params import secret_texts
@@ -41,14 +41,11 @@ class Context:
         self.secrets.add(secret_texts(setting.spec, checked.params, also=secret_names(checked.graph)))
         self.scratch = ""
         self.shelf = Shelf(os.path.join(setting.state_dir, "values"), self.scratch, self.secrets.encoded)
-        self.owners: dict[str, Node] = {}  # the outputs of this run's tasks, each with its task
-        self.folders: dict[str, str] = {}  # the folders that hold those, each with one of them
+        self.ledger = Ledger()
         self.outside_params: dict[str, dict[str, Any]] = {}  # of called specs, as a resumed run keeps them
         self.programs: dict[tuple[str, str, str], str | None] = {}  # where each was found, by PATH and folder
         self.roots: dict[str, None] = {}  # the folders that this run's stages import from
         self.unsuccessful: set[str] = set()  # the names of tasks
-        self.unmade: set[str] = set()  # the outputs of tasks that failed
-        self.nested_outputs = False  # some task has one output inside another
         # In a plan, each with the name of its writer: the outputs of tasks that would run, the patterns that
         # their stages write, and the patterns of the stages whose outputs are not known.
         self.unknown_files: dict[str, str] = {}

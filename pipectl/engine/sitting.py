@@ -26,6 +26,7 @@ from pipectl.store.database import pack, unpack
 from pipectl.store.runs import LiveRun
 
 _LARGEST_KEPT_VALUE = 1 << 20  # characters of a result that a run's summary holds
+_DEADLOCK = "the tasks that are left wait for each other: they read each other's outputs, or make each other's calls"
 
 
 class Sitting:
@@ -57,9 +58,9 @@ class Sitting:
             try:
                 scope = self._flow.begin(checked, request.replaced)
                 if not self._loop.run():
-                    self._error = (
-                        "the tasks that are left wait for each other, as generators do that call each other for ever"
-                    )
+                    self._error = _DEADLOCK
+                elif too_soon := self._tasks.read_too_soon():
+                    self._error = context.secrets.mask(too_soon)
                 self._tasks.record_unused()
                 for target in self._tasks.forces.unmatched() if self._status() == "succeeded" else ():
                     self._error = f"--force names `{target}`, which is no task of this run; `pipectl status` lists them"
@@ -170,7 +171,9 @@ def opening_summary(context: Context, checked: Checked) -> dict[str, Any]:
     while pending and len(edges) < 100_000:
         prefix, steps = pending.pop()
         for name, step in steps.items():
-            edges[prefix + name] = [(prefix + edge.source, edge.on) for edge in step.edges if edge.source in steps]
+            edges[prefix + name] = [
+                (prefix + edge.source, edge.on) for edge in step.edges if edge.source in steps and not edge.guess
+            ]
             if step.called:
                 pending.append((f"{prefix}{name}/", dict(step.called.steps)))
     return {"params": shown_params(context, checked), "edges": edges}

@@ -13,6 +13,7 @@ from pipectl.engine.running.outputs import Outputs
 from pipectl.engine.running.overlap import Overlap
 from pipectl.engine.running.settle import Settler
 from pipectl.engine.running.sleepers import Sleepers
+from pipectl.engine.tasks.blueprint import blueprint_for
 from pipectl.engine.tasks.jobs import make_job
 from pipectl.engine.tasks.names import Busy
 from pipectl.engine.tasks.task import Task
@@ -108,6 +109,22 @@ class Attempts(Decider):
             self._recovery_due = True
             self._reactor.later(_OTHER_RUN_POLL, self._take_over)
         self._reactor.later(_OTHER_RUN_POLL + len(self.sleepers) / 2000, self.sleepers.add(node))
+
+    def read_too_soon(self) -> str | None:
+        """What to say if a task's result is stale, because one of its files was written later in this run."""
+        suspects = list(self.context.ledger.read_too_soon.items())
+        return next((message for node, message in suspects if not self._is_still_right(node)), None)
+
+    def _is_still_right(self, node: Node) -> bool:
+        """A module may have changed only in a part that the task does not reach."""
+        task = Task(self.context, node, blueprint_for(node.scope, node.step))
+        try:
+            if self.resolve_stage(task):
+                return True
+        except (TaskError, Pending, SlowDigest, OSError):
+            return False
+        latest = self.context.checkpoints.latest([task.filed_as]).get(task.filed_as)
+        return latest is not None and latest[0] == task.identity
 
     def _take_over(self) -> None:
         self._recovery_due = False

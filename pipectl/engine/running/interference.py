@@ -1,7 +1,9 @@
 """Notices an input or code that changed while a task ran, so that its result passes for neither version's."""
 
 import os
+from contextlib import suppress
 
+from pipectl.core.data import Pending
 from pipectl.engine.context import Context
 from pipectl.engine.tasks.recipe import Recipe
 from pipectl.engine.tasks.task import Task
@@ -33,11 +35,12 @@ class Interference:
         if not task.reusable and changed != "its code" and changed not in task.inputs and not task.node.call:
             # It was handed the path and may well have written there, which must not make `resume` repeat it.
             again = Task(context, task.node, task.blueprint)
-            again.find_outputs()
-            again.settle_settings()
-            again.write_recipe()
-            task.parts, task.layers, task.identity = again.parts, again.layers, again.identity
-            return
+            with suppress(Pending):  # the files are changing still
+                again.find_outputs()
+                again.settle_settings()
+                again.write_recipe()
+                task.parts, task.layers, task.identity = again.parts, again.layers, again.identity
+                return
         what = changed if changed == "its code" else f"input {changed}"
         context.warn(f"{what} changed while {task.node.name} ran, so its result will not be reused")
         task.identity = os.urandom(17)

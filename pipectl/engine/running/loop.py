@@ -13,6 +13,7 @@ from pipectl.store.runs import LiveRun
 
 _NODES_A_TURN = 1024  # so that workers are fed while a long loop is being judged
 _TELLING_INTERVAL = 0.02
+_TOLD_AT_ONCE = 200  # tasks; in a run that small, a task's line comes before what its dependents print
 _ACTIVITY_INTERVAL = 0.1
 _CACHE_INTERVAL = 10
 
@@ -42,11 +43,13 @@ class Loop:
             if self._control.signals or flow.stopping:
                 self._stop()
             if flow.ready:
-                if tasks.context.owners:  # files that another run could replace
+                if tasks.context.ledger.owners:  # files that another run could replace
                     tasks.overlap.refresh()
                 flow.drain(_NODES_A_TURN)
                 if flow.stopping > self._stopped:
                     continue
+            if tasks.context.task_count <= _TOLD_AT_ONCE and self._journal.records:
+                self.flush()
             dispatcher.dispatch(self._commit)
             busy = flow.ready or dispatcher.attempts
             if not (busy or dispatcher.running or dispatcher.queue or tasks.sleepers or tasks.settler.hashing):
@@ -103,6 +106,5 @@ class Loop:
             began = time.monotonic()
             self._live.show(dict(self._journal.expected), [tuple(task) for task in running], self._journal.progress())
             self._commit()
-            self._showing_due = now + max(
-                2 * _ACTIVITY_INTERVAL, 50 * (time.monotonic() - began)
-            )  # it grows with the spec
+            cost = time.monotonic() - began  # it grows with the spec
+            self._showing_due = now + max(2 * _ACTIVITY_INTERVAL, 50 * cost)

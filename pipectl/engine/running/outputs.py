@@ -1,6 +1,7 @@
 """The outputs of one attempt, from the claim on them to their record or their return."""
 
 import os
+from collections.abc import Iterator
 
 from pipectl.core.problem import TaskError
 from pipectl.engine.context import Context
@@ -9,6 +10,7 @@ from pipectl.engine.tasks.task import Task
 from pipectl.store.checkpoints import NOT_OURS, how_made, record_made
 from pipectl.store.claims import Claims
 from pipectl.workspace.digests import EXECUTABLE, FOLDER, LINK
+from pipectl.workspace.listing import walk_without_following
 from pipectl.workspace.outputs import OutputKeeper
 from pipectl.workspace.paths import holds
 
@@ -35,18 +37,8 @@ class Outputs:
 
     def clear(self, task: Task) -> None:
         """Raises OSError."""
-        task.previous = previous = []
-        for path, aside in zip(task.outputs, task.asides, strict=True):
-            digest = self._context.digests.of(path, False, patient=True) if aside else None
-            made = how_made(self._context.database, path) if aside else None
-            previous.append(
-                (
-                    digest,
-                    bool(
-                        made and digest and (made[0] or "").removesuffix(EXECUTABLE) == digest.removesuffix(EXECUTABLE)
-                    ),
-                )
-            )
+        asides = zip(task.outputs, task.asides, strict=True)
+        task.previous = [self._found_at(path) if aside else (None, False) for path, aside in asides]
         # Outermost first, so that one that lies in another goes aside with it.
         for path, aside, written in sorted(zip(task.outputs, task.asides, task.node.outputs, strict=True), key=_depth):
             self._keeper.clear(path, aside, written[-1] == "/")
@@ -71,6 +63,8 @@ class Outputs:
             record_made(context.database, path, mark, task.node.name, context.run_number)
             if aside:
                 self._superseded.append((path, aside, made or before == digest))
+            if digest != before:
+                context.ledger.note_change(task.node, self._files_in(path, digest))
         context.code_is_stale = True
 
     def restore(self, task: Task) -> None:
@@ -93,18 +87,24 @@ class Outputs:
         self._keeper.sweep()
 
     def _name_aside(self, path: str, outputs: tuple[str, ...]) -> str | None:
-        if (
-            len(outputs) > 1
-            and self._context.nested_outputs
-            and any(holds(other, path) for other in outputs if other != path)
-        ):
+        context = self._context
+        if context.ledger.has_nested and any(holds(other, path) for other in outputs if other != path):
             return None  # it moves with the folder that holds it
-        return (
-            self._keeper.name_aside(path)
-            if os.access(self._context.project.full(path), os.F_OK, follow_symlinks=False)
-            else ""
-        )
+        exists = os.access(context.project.full(path), os.F_OK, follow_symlinks=False)
+        return self._keeper.name_aside(path) if exists else ""
+
+    def _found_at(self, path: str) -> tuple[str | None, bool]:
+        """The digest of a previous output, and whether pipectl made that."""
+        digest = self._context.digests.of(path, False, patient=True)
+        made = (how_made(self._context.database, path) or (None,))[0]
+        return digest, bool(digest and made and made.removesuffix(EXECUTABLE) == digest.removesuffix(EXECUTABLE))
+
+    def _files_in(self, path: str, digest: str) -> Iterator[str]:
+        yield path
+        if digest.startswith(FOLDER):
+            for name in walk_without_following(self._context.project.full(path)):
+                yield f"{path}/{name.rstrip('/')}"
 
 
-def _depth(entry: tuple[str, ...] | tuple[str, str | None] | tuple[str, str | None, str]) -> int:
+def _depth(entry: tuple[str, *tuple[object, ...]]) -> int:
     return len(entry[0])

@@ -61,11 +61,11 @@ class Overlap:
 
     def check_inputs(self, task: Task) -> None:
         """Raises TaskError if another run has replaced a file that this run made for the task."""
-        context = self._context
+        context, ledger = self._context, self._context.ledger
         for path in _files_of(task):
-            inside = [owned for owned in context.owners if holds(path, owned)] if path in context.folders else ()
+            inside = [owned for owned in ledger.owners if holds(path, owned)] if path in ledger.folders else ()
             for owned in (path, *ancestors(path), *inside):
-                maker = context.owners.get(owned)
+                maker = ledger.owners.get(owned)
                 if not (maker and maker.digests and (made := how_made(context.database, owned))):
                     continue
                 by_other = made[2] not in (0, context.run_number) and made[0] not in maker.digests

@@ -1,6 +1,7 @@
 """What follows an attempt: its result is recorded, or its outputs return and it is retried or fails."""
 
 import os
+from collections.abc import Sequence
 from itertools import count
 from typing import TYPE_CHECKING
 
@@ -176,8 +177,8 @@ class Settler:
         traceback = _cut(context.secrets.mask(detail), _LONGEST_TRACEBACK) or None
         node.tolerated = settings.allow_failure
         report = FailureReport(node.name, error, self._shown_command(task), traceback, lines, log, False, "", None)
-        if error.startswith("the command exited") and (said := [line.strip() for line in lines if line.strip()]):
-            error += f": {said[-1][:200]}"  # an alert has nothing else to quote
+        if error.startswith("the command exited") and error[-1].isdigit() and (said := _last_words(lines)):
+            error += f": {said[:200]}"  # an alert has nothing else to quote
         self._flow.fail(node, error, report, reasons=task.reasons, started=started, seconds=seconds)
 
     def _shown_command(self, task: Task) -> str | None:
@@ -194,6 +195,12 @@ class Settler:
 
         self.hashing += 1
         self._reactor.in_thread(lambda: self._context.digests.prepare(slow), settle_again)
+
+
+def _last_words(lines: Sequence[str]) -> str:
+    """The last line that speaks of an error, as a compiler's closing lines do not; else the last with a letter."""
+    worded = [line.strip() for line in reversed(lines) if any(map(str.isalpha, line))]
+    return next((line for line in worded if "error" in line.lower()), worded[0] if worded else "")
 
 
 def _cut(text: str, longest: int) -> str:

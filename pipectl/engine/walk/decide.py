@@ -58,7 +58,8 @@ class Decider:
         return False
 
     def failed(self, node: Node) -> None:
-        self.ownership.release(node)
+        canonical, root = self.context.project.canonical, node.step.stage.root
+        self.context.ledger.release(node, (canonical(root, path) for path in node.outputs))
 
     def wait_for_run(self, node: Node, run: int) -> None:
         raise NotImplementedError
@@ -96,7 +97,7 @@ class Decider:
         """Work out the recipe of a stage or an item. Gives a result instead, if it is enough that outputs exist."""
         if task.blueprint.outputs:
             task.find_outputs()
-            self.ownership.register(task)
+            self.context.ledger.register(task.node, task.outputs)
             if existing := self._existing(task):
                 return existing
         try:

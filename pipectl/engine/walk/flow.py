@@ -10,6 +10,7 @@ from pipectl.core.data import Pending
 from pipectl.core.events import CACHED, CANCELLED, FAILED, RAN, SKIPPED, SUCCEEDED, FailureReport
 from pipectl.core.problem import TaskError
 from pipectl.engine.context import Context
+from pipectl.engine.ledger import Unwritten
 from pipectl.engine.node import FAILING_FAST, NO_ITEM, NO_PATHS, Group, Node, Scope
 from pipectl.engine.setting import Checked
 from pipectl.engine.tasks.blueprint import blueprint_for
@@ -85,6 +86,10 @@ class Flow:
                 self.tasks.wait_for_digest(node, slow)
             except Unknown as unknown:
                 self.defer(node, unknown.args[0])
+            except Unwritten as unwritten:
+                if node.blueprint:
+                    node.blueprint.forget_values()
+                node.wait_for(unwritten.writer)
             except Busy as busy:
                 self.tasks.wait_for_run(node, busy.args[0])
             except Lost as lost:

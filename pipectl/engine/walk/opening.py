@@ -164,7 +164,8 @@ def _asked_for(context: Context, node: Node, items: Sequence[Any], keys: Sequenc
         if not part.startswith(PATH_PART):
             hits = [position for position, task in enumerate(tasks) if part == task or part.startswith(f"{task}/")]
             if not hits:
-                raise no_such_item(stage.name, part, keys)
+                typed = _last_follower_asked(node, part[len(stage.name) :])
+                raise no_such_item(typed, typed + part[len(stage.name) :], keys)
         elif not blueprint.outputs:
             hits = list(range(len(items)))
         else:
@@ -182,6 +183,17 @@ def _asked_for(context: Context, node: Node, items: Sequence[Any], keys: Sequenc
                 raise NoSuchTask(f"no item writes {context.project.canonical('/', part[len(PATH_PART) :])}")
         found.update(hits)
     return sorted(found)
+
+
+def _last_follower_asked(node: Node, item: str) -> str:
+    """A stage's item is asked for on behalf of the stages that follow it, and the user named the last of those."""
+    stages, typed = node.scope.spec.stages, node.step.stage.name
+    for name in node.scope.nodes:
+        if stages[name].follows == typed and any(
+            part.startswith(name + item) for part in node.scope.only.get(name, ())
+        ):
+            typed = name
+    return typed
 
 
 def _repeated_on_resume(context: Context, scope: Scope) -> Mapping[str, str]:

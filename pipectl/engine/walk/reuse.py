@@ -1,9 +1,10 @@
 """Whether a task's earlier result still holds, and if not, why not."""
 
 import os
+from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
-from pipectl.core.events import SUCCEEDED
+from pipectl.core.events import FAILED, SUCCEEDED
 from pipectl.core.reasons import OUTPUT_LIST, differences
 from pipectl.engine.context import Context
 from pipectl.engine.tasks.task import Task
@@ -55,7 +56,7 @@ class Reuse:
             task.reasons = ("forced",)
             return None
         if found is None:
-            task.reasons = self._changes(task, latest) if latest or context.earlier else _FIRST_TIME
+            task.reasons = self._changes(task, latest) if latest or context.earlier or task.node.call else _FIRST_TIME
             return None
         if not is_intact(found[2]):
             task.reasons = ("its record was damaged",)
@@ -115,13 +116,14 @@ class Reuse:
         task.version = group.fetched[first]
         return self._fetched.pop(name, None)
 
-    def _changes(self, task: Task, latest: Checkpoint | None) -> "list[str] | tuple[str, ...]":
-        earlier = self._context.earlier
-        if earlier is not None and not task.reusable and not self._finished_before(task):
-            record = earlier.get(task.node.name)
-            return (f"{record.status} before" if record else "not finished before",)
-        if latest is None:
-            return _FIRST_TIME
+    def _changes(self, task: Task, latest: Checkpoint | None) -> Sequence[str]:
+        earlier, node = self._context.earlier, task.node
+        if earlier is not None and not self._finished_before(task):
+            record = earlier.get(node.name)
+            if not task.reusable or (record and record.status == FAILED and not latest):
+                return (f"{record.status} before" if record else "not finished before",)
+        if latest is None:  # a call is filed by its content, so what changed that is known only to its generator
+            return (node.call and node.parent.task.reasons) or _FIRST_TIME
         changes = differences(self._checkpoints.latest_recipe(task.filed_as), task.flat(), not task.waits_for)
         if changes or task.waits_for:
             return changes
