@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 
 _LONGEST_ARGUMENT = 100_000  # Linux refuses one of 128 KiB
 _LARGEST_CAPTURE = 1 << 30
+_BROKEN_PIPE = " (SIGPIPE: a reader such as `head` left early; begin with `set +o pipefail` to allow that)"
 _IGNORED_BY_PYTHON = (signal.SIGPIPE, signal.SIGXFSZ)
 
 
@@ -48,14 +49,17 @@ class CommandRunner:
             finally:
                 reported = self._take_report()
             if code:
-                failure = (ERROR, f"the command {describe_exit(code)}", "")
+                failure = (
+                    ERROR,
+                    f"the command {describe_exit(code)}{_BROKEN_PIPE * (code == 128 + signal.SIGPIPE)}",
+                    "",
+                )
             elif captured is not None:
                 value = ("", captured, (), False)
             if reported:
                 metrics = _parse_metrics(reported)
         except OSError as error:
-            place = f" `{os.fsdecode(error.filename)}`" if error.filename else ""
-            failure = (ERROR, f"could not start the command:{place} {error.strerror}", "")
+            failure = (ERROR, _describe_failure_to_start(error, job[0]), "")
         except (CommandError, ValueError) as error:
             failure = failure or (ERROR, str(error), "")
         return time.perf_counter() - started, value, metrics, failure, None
@@ -137,6 +141,12 @@ class CommandRunner:
             reported = file.read()
             file.truncate(0)
         return reported
+
+
+def _describe_failure_to_start(error: OSError, argv: list[str] | None) -> str:
+    name = os.fsdecode(error.filename or "")
+    text = f"could not start the command: {f'`{name}`: ' if name else ''}{error.strerror}"
+    return f"{text}; in a list, give each word as an element of its own" if argv == [name] and " " in name else text
 
 
 def _spawn(argv: list[str], environment: dict[bytes, bytes], actions: list[tuple[int, int, int]]) -> int:

@@ -22,7 +22,7 @@ def to_plain(value: Any) -> Any:
     if dataclasses.is_dataclass(value) and not isinstance(value, type):
         return {field.name: to_plain(getattr(value, field.name)) for field in dataclasses.fields(value)}
     if hasattr(value, "columns") and hasattr(value, "to_dict") and not hasattr(value, "to_dicts"):
-        return to_plain(value.to_dict("records"))
+        return to_plain(_with_labels(value).to_dict("records"))
     for method in ("_asdict", "model_dump", "to_dicts", "to_dict", "tolist", "isoformat"):
         if not isinstance(value, type) and callable(getattr(value, method, None)):
             return to_plain(getattr(value, method)())
@@ -31,3 +31,11 @@ def to_plain(value: Any) -> Any:
     if isinstance(value, (list, tuple, set, frozenset)):
         return [to_plain(entry) for entry in value]
     return str(value)
+
+
+def _with_labels(frame: Any) -> Any:
+    """A pandas index that does more than number the rows is data, such as the keys of a `groupby`."""
+    index: Any = getattr(frame, "index", None)
+    if not hasattr(index, "names") or (index.names == [None] and index.dtype.kind == "i"):
+        return frame
+    return frame.reset_index([level for level, name in enumerate(index.names) if name not in frame.columns])

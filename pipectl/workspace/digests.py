@@ -10,7 +10,7 @@ from threading import Lock
 
 from blake3 import blake3
 
-from pipectl.workspace.listing import walk
+from pipectl.workspace.listing import walk, walk_without_following
 from pipectl.workspace.paths import Project, holds
 
 LINK = "#link:"
@@ -126,7 +126,7 @@ class Digests:
         prefix = "" if path == "." else f"{path}/"
         left_out = [other for other in (self._state, *without) if holds(path, other)]
         lines = []
-        for name in walk(full) if follow else _walk_without_following(full):
+        for name in walk(full) if follow else walk_without_following(full):
             inner = prefix + name.rstrip("/")
             if "__pycache__/" in name or (left_out and any(_is_or_leads_to(inner, name, other) for other in left_out)):
                 continue
@@ -171,17 +171,3 @@ def _tick(changed_ns: int) -> int:
 def _is_or_leads_to(inner: str, name: str, other: str) -> bool:
     """Whether the entry is part of `other`, or an empty folder that was made to hold it."""
     return holds(other, inner) or (name[-1] == "/" and holds(inner, other))
-
-
-def _walk_without_following(folder: str) -> list[str]:
-    names, pending = [], [""]
-    while pending:
-        inner = pending.pop()
-        with os.scandir(f"{folder}/{inner}") as entries:
-            for entry in entries:
-                if entry.is_dir(follow_symlinks=False):
-                    pending.append(f"{inner}{entry.name}/")
-                    names.append(pending[-1])
-                else:
-                    names.append(inner + entry.name)
-    return sorted(names)

@@ -78,6 +78,21 @@ def walk(folder: str) -> list[str]:
     return sorted(found)
 
 
+def walk_without_following(folder: str) -> list[str]:
+    """As `walk`, but every folder is listed, and a link counts as a file."""
+    names, pending = [], [""]
+    while pending:
+        inner = pending.pop()
+        with os.scandir(f"{folder}/{inner}") as entries:
+            for entry in entries:
+                if entry.is_dir(follow_symlinks=False):
+                    pending.append(f"{inner}{entry.name}/")
+                    names.append(pending[-1])
+                else:
+                    names.append(inner + entry.name)
+    return sorted(names)
+
+
 def _past_double_stars(names: list[str], positions: set[int]) -> set[int]:
     """`positions`, and those reached when a `**` stands for no folder at all."""
     reached = set(positions)

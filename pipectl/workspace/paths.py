@@ -12,6 +12,7 @@ class Project:
         self.root = root
         self.prefix = root.rstrip("/") + "/"
         self.state = state
+        self._real_folders: dict[str, str] = {}
 
     def canonical(self, folder: str, path: str) -> str:
         """The spelling of `path`, which is relative to the absolute `folder`."""
@@ -38,6 +39,19 @@ class Project:
         if canonical[0] == ".":
             return os.path.normpath(self.prefix + canonical)
         return canonical if canonical[0] == "/" else self.prefix + canonical
+
+    def real(self, canonical: str) -> str:
+        """Absolute, with the links on the way resolved, and not the last one: an output that is a link is the link."""
+        folder, name = os.path.split(self.full(canonical))
+        if folder not in self._real_folders:
+            self._real_folders[folder] = os.path.realpath(folder)
+        return os.path.join(self._real_folders[folder], name).rstrip("/") or "/"
+
+    def real_forms(self, canonical: str) -> Iterator[str]:
+        """The real path, and if that is a link, where it leads."""
+        yield (real := self.real(canonical))
+        if os.path.islink(real):
+            yield os.path.realpath(real)
 
 
 def ancestors(canonical: str) -> Iterator[str]:

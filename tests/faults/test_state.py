@@ -251,7 +251,7 @@ CHAIN = "".join(
 )
 
 
-@pytest.mark.parametrize("kilobytes", [0, 40, 100, 130, 170, 250])
+@pytest.mark.parametrize("kilobytes", [0, 20, 50, 70, 100, 140])
 def test_a_disk_that_fills_up_stops_the_run_and_loses_nothing(project, kilobytes):
     project.spec(CHAIN)
     for n in range(12):

@@ -1,5 +1,7 @@
 """Files that look like a source's results and are not: those of items that are gone, and of tasks that failed."""
 
+import os
+
 from pipectl.core.events import SUCCEEDED
 from pipectl.core.patterns import UNKNOWN, covers
 from pipectl.engine.context import Context
@@ -14,20 +16,20 @@ def is_leftover(context: Context, node: Node, path: str, by_name: bool = False) 
 
     What a gone item made is left out of globs. A path that is asked for `by_name`, such as yesterday's file, is not.
     """
-    if path in context.owners or not any(edge.files for edge in node.step.edges):
+    if path in context.ledger.owners or not any(edge.files for edge in node.step.edges):
         return False
     scope = node.scope
     places = (path, *ancestors(path))
-    if any(place in context.owners for place in places):
+    if any(place in context.ledger.owners for place in places):
         return False
-    if not context.unmade.isdisjoint(places):
+    if context.ledger.is_unmade(path):
         return True
     full = context.project.full(path)
     made = next(filter(None, (how_made(context.database, place) for place in places)), None)
     maker = f"{made[1]}/" if made and made[1].startswith(scope.prefix) else ""
     stage = maker[len(scope.prefix) :].partition("/")[0].partition("[")[0]
     is_gone = "[" in maker and not by_name and stage not in scope.spec.stages
-    is_orphan = made and is_gone and spec_of(context.database, made[2]) == context.setting.key
+    is_orphan = made and is_gone and not _is_of_other_spec(context, made[2])
     for edge in node.step.edges:
         source = node.source(edge.source)
         if not (edge.files and source and source.status) or (edge.source in scope.only and not edge.twin):
@@ -42,6 +44,12 @@ def is_leftover(context: Context, node: Node, path: str, by_name: bool = False) 
             if (is_orphan or (let_down and UNKNOWN not in pattern)) and covers(pattern, full):
                 return True
     return False
+
+
+def _is_of_other_spec(context: Context, run: int) -> bool:
+    """A spec that is gone is taken for this one under its former name."""
+    spec = spec_of(context.database, run)
+    return spec is not None and spec != context.setting.key and os.path.exists(context.project.full(spec))
 
 
 def _was_let_down(context: Context, maker: str) -> bool:

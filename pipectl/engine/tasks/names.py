@@ -6,7 +6,7 @@ from typing import Any
 
 from pipectl.core.data import FilePath, PathList, Pending, View, move_paths, safe_path
 from pipectl.core.events import CACHED, RAN, SUCCEEDED
-from pipectl.core.patterns import escape, overlaps
+from pipectl.core.patterns import escape, overlaps, split_fixed
 from pipectl.core.problem import TaskError, did_you_mean
 from pipectl.engine.context import Context
 from pipectl.engine.node import NO_ITEM, NO_PATHS, Node, Scope
@@ -100,7 +100,10 @@ class Names(dict[str, Any]):
         """Sorted, and relative to `root` as the pattern is."""
         context, project = self.context, self.context.project
         if context.unknown_paths:
-            self._wait_for_writers(os.path.normpath(os.path.join(escape(self.root), pattern)))
+            fixed, rest = split_fixed(os.path.normpath(os.path.join(escape(self.root), pattern)))
+            folder, start = os.path.split(fixed)
+            for place in dict.fromkeys((folder, os.path.realpath(folder))):
+                self._wait_for_writers(escape(os.path.join(place, start)) + rest)
         found = []
         for path in self._undisturbed(project.canonical(self.root, pattern), lambda: expand(self.root, pattern)):
             canonical = project.canonical(self.root, path)

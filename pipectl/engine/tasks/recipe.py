@@ -1,6 +1,6 @@
 """Recipes: everything that can affect a task's result, as named fingerprints."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from typing import TYPE_CHECKING, Any
 
 from blake3 import blake3
@@ -9,7 +9,7 @@ from pipectl.core.reasons import INPUT, UNKNOWN, Parts
 from pipectl.engine.context import Context
 from pipectl.engine.values import Value, hashed, spell
 from pipectl.worker.values import LONGEST_READABLE_DIGEST
-from pipectl.workspace.paths import ancestors
+from pipectl.workspace.paths import Project, ancestors
 
 if TYPE_CHECKING:
     from pipectl.code.index import CodeDigest
@@ -28,6 +28,7 @@ class Recipe:
     other_roots: tuple[str, ...] = ()  # the folders of other specs, from which its values' classes come
     reads_files = False  # itself or through a layer
     digest = ""  # once it is a layer
+    is_noted = False  # as a layer: its files are in the ledger
     _base = ""  # the digests of its layers
     waits_for: str | None = None  # in a plan: a task whose result is needed to finish this recipe
 
@@ -121,13 +122,21 @@ class Recipe:
         self.add_layer(layer)
 
 
+def _spellings(project: Project, path: str) -> Iterator[str]:
+    yield path
+    for real in project.real_forms(path):
+        if (form := real.removeprefix(project.prefix)) != path:
+            yield form
+
+
 def _future_writer(context: Context, path: str) -> str | None:
     from pipectl.core.patterns import touches
 
-    files = context.unknown_files
-    # A key that ends in `/` is a folder that holds such an output.
-    for candidate in (path, f"{path}/", *ancestors(path)):
-        if candidate in files:
-            return files[candidate]
-    full = context.project.full(path)
+    files, project = context.unknown_files, context.project
+    for form in _spellings(project, path):
+        # A key that ends in `/` is a folder that holds such an output.
+        for candidate in (form, f"{form}/", *ancestors(form)):
+            if candidate in files:
+                return files[candidate]
+    full = project.full(path)
     return next((name for pattern, name in context.unopened if touches(pattern, full)), None)

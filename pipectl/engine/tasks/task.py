@@ -22,6 +22,7 @@ from pipectl.graph.arguments import fill_arguments
 from pipectl.lang.template import to_text
 from pipectl.spec.settings import render_table, resolve_settings
 from pipectl.worker.imports import PROJECT_PACKAGE
+from pipectl.workspace.digests import FOLDER
 from pipectl.workspace.paths import holds
 
 if TYPE_CHECKING:
@@ -151,7 +152,25 @@ class Task(Recipe):
                 self._add_scripts()
         elif not action.has_one_code:
             self._add_code(self, action.function.module, action.function.name, self.names.root)
+        self._note_other_reads()
         self._identify()
+
+    def _note_other_reads(self) -> None:
+        """Scripts, modules and files that are handed over may be outputs too. Raises Unwritten."""
+        if self.files and len(self.files) > len(self.inputs):
+            self._note_reads_of(self)
+        for layer in self.layers:
+            if not layer.is_noted:
+                self._note_reads_of(layer)
+                layer.is_noted = True
+
+    def _note_reads_of(self, recipe: Recipe) -> None:
+        context = self.names.context
+        # A folder that is only handed over may as well be where results go.
+        paths = [path for path, digest in (recipe.files or {}).items() if not (digest or "").startswith(FOLDER)]
+        if recipe.code:
+            paths += [file.removeprefix(context.project.prefix) for file in recipe.code.files]
+        context.ledger.note_reads(self.node, paths)
 
     def write_call_recipe(self, generator: "Task", taken: Sequence[Value]) -> None:
         """For one of a generator's calls, which has the stage's settings and none of its outputs."""
@@ -212,10 +231,12 @@ class Task(Recipe):
 
     def _add_inputs(self) -> None:
         context, node, outputs = self.names.context, self.node, self.outputs
+        context.ledger.note_reads(node, self.inputs)
         for path in self.inputs:
             if outputs and self.settings.in_place and any(holds(output, path) for output in outputs):
                 continue
-            if node.step.edges and is_leftover(context, node, path, by_name=True):
+            is_unmade = context.ledger.unmade and context.ledger.is_unmade(path)
+            if is_unmade or (node.step.edges and is_leftover(context, node, path, by_name=True)):
                 raise TaskError(f"the input {path} is missing: the task that writes it did not succeed")
             if not self.add_file(context, path, outputs):
                 raise TaskError(f"the input {path} is missing")
