@@ -182,3 +182,14 @@ def test_a_background_task_takes_no_thread(project):
         stages.client = { run = "touch done", needs = ["server"] }
     """)
     assert project.ran("--executor", "own") == {"server", "client"}
+
+
+def test_code_and_packages_are_found_through_a_relative_pythonpath(remote):
+    remote.write("vendor/gadget/__init__.py", "NUMBER = 7")
+    remote.write("vendor/gadget-1.0.dist-info/METADATA", "Name: gadget\nVersion: 1.0\n")
+    remote.write("vendor/gadget-1.0.dist-info/RECORD", "gadget/__init__.py,,\n")
+    remote.write("app/steps.py", "import gadget\ndef number(): return gadget.NUMBER")
+    remote.write("app/pipeline.toml", 'stages.number = { call = "steps:number", cache = true }')
+    for folder in (str(remote.root / "vendor"), "vendor"):
+        options = ["app", "--config", "pipectl.toml", "--force-all"]
+        assert remote.value("number", *options, env={"PYTHONPATH": folder}) == 7

@@ -74,3 +74,14 @@ def test_a_stage_with_files_is_refused(apart):
     [task] = apart.json("run", status=1)["tasks"]
     assert "does not share this machine's files" in task["error"] and task["attempts"] == 1
     assert apart.read("out") == "mine"
+
+
+def test_code_on_a_stages_own_pythonpath_is_sent_along(apart):
+    apart.write("lib/words.py", "WORD = 'found'")
+    apart.write("steps.py", "from words import WORD\ndef word(): return WORD")
+    apart.spec("""
+        stages.word = { call = "steps:word", env.PYTHONPATH = "lib" }
+        stages.script = { run = "python3 tools/show.py", env.PYTHONPATH = "lib", capture = "text" }
+    """)
+    apart.write("tools/show.py", "import words\nprint(words.WORD)")
+    assert [apart.value(stage) for stage in ("word", "script")] == ["found", "found"]

@@ -143,7 +143,8 @@ class Agent:
         signal.setitimer(signal.ITIMER_REAL, max(asked_at + self._contact_seconds - time.monotonic(), 0.001))
 
     def _start(self, order: Order) -> None:
-        if order.kind.root and not order.kind.python and (mismatch := _find_mismatch(order.packages)):
+        kind = self._kind_for(order)
+        if mismatch := _find_mismatch(order.packages, dict(kind.variables).get("PYTHONPATH", "")):
             self.report(order.number, "failed", (ABORT, mismatch, ""))
             return
         self._site.secrets[:] = order.secrets
@@ -152,23 +153,28 @@ class Agent:
             jobs = [(*job[:3], mirror + job[3], *job[4:]) for job in jobs]
             for folder in {job[3] for job in jobs}:
                 os.makedirs(folder, exist_ok=True)
-        batch: Any = RelayedBatch(self, order, self._kind_for(order), jobs)
+        batch: Any = RelayedBatch(self, order, kind, jobs)
         self._batches[order.number] = batch
         self._executor.start(batch)
 
     def _kind_for(self, order: Order) -> WorkerKind:
         kind, mirror = order.kind, self._site.mirror
-        given = order.variables
-        if mirror and "PYTHONPATH" in given:
-            folders = [folder for folder in given["PYTHONPATH"].split(":") if folder]
-            copies = [mirror + folder for folder in folders if folder[0] == "/"]
-            given = given | {"PYTHONPATH": ":".join(copies + folders)}
+        given = self._mirrored(order.variables)
         self._variables |= {name: text for name, text in given.items() if os.environ.get(name) != text}
         os.environ.update(self._variables)
         if root := kind.root and mirror + kind.root:
             os.makedirs(root, exist_ok=True)
         # As part of the kind, they rule out the workers that started without them.
-        return kind._replace(root=root, variables=(*self._variables.items(), *kind.variables))
+        variables = self._variables | self._mirrored(dict(kind.variables))
+        return kind._replace(root=root, variables=tuple(variables.items()))
+
+    def _mirrored(self, variables: dict[str, str]) -> dict[str, str]:
+        """With the copies of the folders on PYTHONPATH in front of them."""
+        if not (self._site.mirror and "PYTHONPATH" in variables):
+            return variables
+        folders = [folder for folder in variables["PYTHONPATH"].split(":") if folder]
+        copies = [self._site.mirror + folder for folder in folders if folder[0] == "/"]
+        return variables | {"PYTHONPATH": ":".join(copies + folders)}
 
     def _stop(self, number: int, finished: int, failure: "Failure") -> None:
         batch: Any = self._batches.get(number)
@@ -235,10 +241,10 @@ def _lock(path: str) -> int | None:
     return descriptor
 
 
-def _find_mismatch(packages: dict[str, str]) -> str | None:
+def _find_mismatch(packages: dict[str, str], pythonpath: str) -> str | None:
     """A result is recorded as made with the versions that pipectl sees."""
     for name, wanted in packages.items():
-        if (found := installed_version(name)) != wanted:
+        if (found := installed_version(name, pythonpath)) != wanted:
             there = f"{name} {found}" if found else f"no {name}"
             machine = os.uname().nodename
             return f"the code imports {name} {wanted} here, but {machine} has {there}; install the same on both"

@@ -128,7 +128,7 @@ class Dispatcher:
                     order,
                     f"it has inputs or outputs, but the Dask worker {host.address} does not share this machine's "
                     f"files; mount {self.plan.root} and the state folder there under the same paths, "
-                    'or give the stage `executor = "local"`',
+                    'writable for its user, or give the stage `executor = "local"`',
                 )
             else:
                 host.start(self._waiting.pop(order.number), seats)

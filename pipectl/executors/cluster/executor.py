@@ -92,8 +92,7 @@ class ClusterExecutor:
         if self._closed:
             self._site.reactor.post(partial(self._fail, number, (ABORT, self._refusal or "", "")))
             return
-        names = {*batch.variables, "PYTHONPATH"} - _MACHINE_VARIABLES
-        packages = (part.removeprefix("package ") for part in batch.code_parts if part.startswith("package "))
+        variables = _variables_for(batch)
         order = Order(
             number,
             batch.kind,
@@ -102,8 +101,8 @@ class ClusterExecutor:
             batch.cpus,
             batch.uses_files,
             [*batch.code_files, *map(self._shelf.path, batch.value_files)],
-            {name: os.environ[name] for name in names if name in os.environ and not name.startswith("SLURM_")},
-            {name: version for name in packages if name != "pipectl" and (version := installed_version(name))},
+            variables,
+            _packages_for(batch, (variables | dict(batch.kind.variables)).get("PYTHONPATH", "")),
             self._site.secrets,
         )
         self._send("start", order)
@@ -219,3 +218,19 @@ class ClusterExecutor:
             self._note(f"{self._label}: {self._refusal}; waiting {seconds:.0f}s for its tasks to end", True)
             for number in self._flights:
                 self._site.reactor.later(seconds, partial(self._fail, number, (ERROR, self._refusal, "")))
+
+
+def _variables_for(batch: Batch) -> dict[str, str]:
+    names = {*batch.variables, "PYTHONPATH"} - _MACHINE_VARIABLES
+    variables = {name: os.environ[name] for name in names if name in os.environ and not name.startswith("SLURM_")}
+    if batch.kind.root and variables.get("PYTHONPATH"):  # a local worker reads it from pipectl's working folder
+        variables["PYTHONPATH"] = ":".join(map(os.path.abspath, variables["PYTHONPATH"].split(":")))
+    return variables
+
+
+def _packages_for(batch: Batch, pythonpath: str) -> dict[str, str]:
+    """The versions that a worker must have. A command's programs, and a stage's own `python`, are not compared."""
+    if not batch.kind.root or batch.kind.python:
+        return {}
+    names = {part.removeprefix("package ") for part in batch.code_parts if part.startswith("package ")} - {"pipectl"}
+    return {name: version for name in sorted(names) if (version := installed_version(name, pythonpath))}

@@ -3,6 +3,7 @@
 import fcntl
 import os
 import pickle
+import sys
 from collections.abc import Iterator
 from functools import cache
 from typing import Any, NamedTuple
@@ -114,10 +115,9 @@ def is_locked(path: str) -> bool | None:
 
 
 @cache
-def installed_version(name: str) -> str | None:
+def installed_version(name: str, pythonpath: str) -> str | None:
+    """As a task with that PYTHONPATH finds it."""
     from importlib import metadata
 
-    try:
-        return metadata.version(name)
-    except metadata.PackageNotFoundError:
-        return None
+    found = metadata.distributions(name=name, path=[*filter(None, pythonpath.split(":")), *sys.path])
+    return next((distribution.version for distribution in found), None)
