@@ -8,6 +8,7 @@ from contextlib import suppress
 from typing import Any, NamedTuple
 
 from pipectl.core.events import Record
+from pipectl.core.locks import is_locked
 from pipectl.store.database import Database, pack, storable, unpack
 
 RUNNING = "running"
@@ -89,7 +90,7 @@ def mark_crashed(database: Database, run: Run) -> None:
 
 
 def tasks_may_be_running(folder: str, run_id: str) -> bool:
-    return _is_held(_lock_path(folder, run_id, "tasks"))
+    return is_locked(_lock_path(folder, run_id, "tasks"))
 
 
 def remove_locks(folder: str, run_id: str) -> None:
@@ -166,7 +167,7 @@ def _select(database: Database, condition: str, *arguments: object) -> list[Run]
     runs = []
     for row in database.query(f"SELECT {_COLUMNS} FROM runs WHERE {condition}", arguments).fetchall():
         number, run_id, spec, pipeline, root, status, sitting, started, ended, request, summary = row
-        if status == RUNNING and not _is_held(_lock_path(database.folder, run_id, "pipectl")):
+        if status == RUNNING and not is_locked(_lock_path(database.folder, run_id, "pipectl")):
             # It may have ended well since the row was read.
             status, ended, summary = database.query(
                 "SELECT status, ended, summary FROM runs WHERE number = ?", (number,)
@@ -181,14 +182,3 @@ def _select(database: Database, condition: str, *arguments: object) -> list[Run]
 
 def _lock_path(folder: str, run_id: str, holder: str) -> str:
     return os.path.join(folder, "live", f"{run_id}.{holder}")
-
-
-def _is_held(path: str) -> bool:
-    try:
-        with open(path, "rb") as file:
-            fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
-    except BlockingIOError:
-        return True
-    except FileNotFoundError:
-        pass
-    return False
