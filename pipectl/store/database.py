@@ -242,7 +242,9 @@ def _connect(path: str, frozen: bool = False) -> sqlite3.Connection:
 def _version(connection: sqlite3.Connection, path: str) -> int:
     """The format version, 0 if the database is new. Refuses a newer one, and finds damage."""
     try:
-        version = int(connection.execute("PRAGMA user_version").fetchone()[0])
+        # In one statement, since another process may be creating the tables.
+        statement = "SELECT user_version, (SELECT count(*) FROM sqlite_master) FROM pragma_user_version"
+        version, tables = map(int, connection.execute(statement).fetchone())
         if version > FORMAT_VERSION:
             message = f"the state in {os.path.dirname(path)} was written by a newer pipectl (format {version})"
             raise ProblemError(Problem(message, "upgrade pipectl, or use another folder with --state-dir"))
@@ -250,7 +252,7 @@ def _version(connection: sqlite3.Connection, path: str) -> int:
             verdict = connection.execute("PRAGMA quick_check(1)").fetchone()[0]
             if verdict != "ok":
                 raise Damaged(verdict.splitlines()[-1])
-        if not version and connection.execute("SELECT 1 FROM sqlite_master").fetchone():
+        if tables and not version:
             raise Damaged("it has no format version")
     except BaseException:
         connection.close()

@@ -64,7 +64,8 @@ class Shelf:
         try:
             pickler = _NotingPickler(spool, refer)
             pickler.dump(value)
-            classes = tuple(sorted(pickler.named - PLAIN_CLASSES))
+            own = type(value).__module__, type(value).__qualname__  # first, as messages name the value by it
+            classes = tuple(sorted(pickler.named - PLAIN_CLASSES, key=lambda name: (name != own, name)))
             if self._secrets:
                 data = bytes(spool.memory)
                 if any(secret in data for secret in self._secrets):

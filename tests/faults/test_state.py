@@ -344,3 +344,19 @@ def test_damage_deep_in_a_large_database(project):
     first = project.cli("run", status=None)
     assert "damaged" in first.stderr and len(project.lines("trail")) <= 2
     assert project.cli("run").stdout == "500\n"
+
+
+def test_state_that_is_being_created_is_not_taken_for_damaged(tmp_path):
+    from concurrent.futures import ThreadPoolExecutor
+
+    from pipectl.store.database import open_for_reading, open_for_writing
+
+    with ThreadPoolExecutor(1) as pool:
+        for number in range(30):
+            folder = str(tmp_path / str(number))
+            creating = pool.submit(lambda folder=folder: open_for_writing(folder, pytest.fail).close())
+            while not creating.done():
+                database = open_for_reading(folder)
+                database.close()
+                assert database.damage is None
+            creating.result()

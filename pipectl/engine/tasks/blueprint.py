@@ -50,7 +50,7 @@ class Action:
         expressions: list[Expression] = []
         loops = stage.foreach or stage.follows
         if stage.command:
-            self.written["the command"] = hashed(repr(stage.command.raw))
+            self.written["the command"] = hashed(stage.command.meaning)
             expressions += stage.command.expressions
         elif function:
             self.written["the function"] = f"{function.module}:{function.name}"

@@ -292,9 +292,7 @@ class Task(Recipe):
             except Unknown as unknown:
                 self.waits_for = unknown.args[0]
             else:
-                search = ScriptSearch(context, self, self.names.folder, self.env, self.outputs)
-                search.add_commands(words)
-                search.add_mentions(command.raw if isinstance(command.raw, str) else " ".join(map(str, command.raw)))
+                ScriptSearch(context, self, self.names.folder, self.env, self.outputs).add_commands(words)
 
     def _computed_action(self) -> Action:
         """For a function that is named by an expression, or that another stage writes."""
