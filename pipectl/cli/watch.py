@@ -63,8 +63,10 @@ def watch(
     runs_in_a_row = 0
     while True:
         with closing(Watcher(survey())) as watcher:
-            _survive(run_once)
+            succeeded = _survive(run_once)
             sources = survey()  # the run may have written code, and the spec may have been edited meanwhile
+            if not succeeded and sources.state_dir:
+                sources.add_modules(sources.root)
             watcher.extend(sources)
             changed = watcher.since_start(sources)
             runs_in_a_row += 1
@@ -105,14 +107,17 @@ class _Surveyor:
         return sources
 
 
-def _survive(run_once: Callable[[], None]) -> None:
+def _survive(run_once: Callable[[], None]) -> bool:
+    """Whether the run succeeded."""
     try:
         run_once()
+        return True
     except ProblemError as error:
         report_problems(error.problems)
     except common.Exit as ending:
         if ending.status > 128:  # a signal
             raise
+    return False
 
 
 def _listed(paths: list[str]) -> str:

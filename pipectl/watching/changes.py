@@ -2,12 +2,13 @@
 
 import os
 import time
-from collections.abc import Generator, Iterable
+from collections.abc import Generator
 from contextlib import closing
 
 import watchfiles
 
 from pipectl.core.patterns import lies_in
+from pipectl.core.problem import Problem, ProblemError
 from pipectl.store.checkpoints import how_made
 from pipectl.store.database import open_for_reading
 from pipectl.watching.sources import Sources
@@ -15,13 +16,15 @@ from pipectl.workspace.paths import Project, ancestors
 
 _QUIET_MS = 50  # an editor's save is several events
 _Events = set[tuple[watchfiles.Change, str]]
+_Watch = tuple[tuple[str, ...], bool]  # folders, and whether those below them are watched too
 
 
 class Watcher:
     """Collects changes from the moment that it is made."""
 
     def __init__(self, sources: Sources) -> None:
-        self._streams: list[Generator[_Events, None, None]] = []
+        self._streams: dict[_Watch, Generator[_Events, None, None]] = {}
+        self._lost_track = False
         self._watched: set[tuple[str, bool]] = set()
         self._folders: set[str] = set()  # those on the way to sources, which may come, go or be swapped
         self._early: _Events = set()
@@ -38,14 +41,11 @@ class Watcher:
                         break
         for recursive in (False, True):
             if folders := [folder for folder, deep in wanted - self._watched if deep == recursive]:
-                try:
-                    self._open(folders, recursive, polling=None)
-                except (OSError, RuntimeError):  # the system's limit on watches, or a folder that has just gone
-                    self._open(filter(os.path.isdir, folders), recursive, polling=True)
+                self._open((tuple(folders), recursive))
         self._watched |= wanted
 
     def close(self) -> None:
-        for stream in self._streams:
+        for stream in self._streams.values():
             stream.close()
 
     def since_start(self, sources: Sources) -> list[str]:
@@ -60,24 +60,42 @@ class Watcher:
             pass
         return changed
 
-    def _open(self, folders: Iterable[str], recursive: bool, polling: bool | None) -> None:
-        stream = watchfiles.watch(
-            *folders,
+    def _open(self, watch: _Watch) -> None:
+        try:
+            self._start(watch, polling=None)
+        except UnicodeError:
+            message = "cannot watch a folder whose name is not UTF-8"
+            raise ProblemError(Problem(message, "rename it, or use `pipectl run`")) from None
+        except (OSError, RuntimeError):  # the system's limit on watches, or a folder that has just gone
+            self._start(watch, polling=True)
+
+    def _start(self, watch: _Watch, polling: bool | None) -> None:
+        stream = self._streams[watch] = watchfiles.watch(
+            *filter(os.path.isdir, watch[0]),
             step=_QUIET_MS,
             rust_timeout=1,
             yield_on_timeout=True,
             force_polling=polling,
-            recursive=recursive,
+            recursive=watch[1],
             watch_filter=None,
             ignore_permission_denied=True,
         )
         self._early |= next(stream)  # it starts to watch only when it is asked
-        self._streams.append(stream)
 
     def _gather(self) -> _Events:
-        return set().union(*map(next, self._streams))
+        events: _Events = set()
+        for watch, stream in list(self._streams.items()):
+            try:
+                events |= next(stream)
+            except (OSError, RuntimeError):  # watchfiles gives up, as for a file whose name is not UTF-8
+                self._lost_track = True
+                self._open(watch)
+        return events
 
     def _relevant(self, events: _Events, sources: Sources, idle_since: int, idle: bool = False) -> list[str]:
+        if self._lost_track:  # so anything may have changed
+            self._lost_track = False
+            return [sources.root]
         added = {path for change, path in events if change == watchfiles.Change.added}
         deleted = {path for change, path in events if change == watchfiles.Change.deleted}
         changed = []

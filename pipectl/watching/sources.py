@@ -51,6 +51,10 @@ class Sources:
         for file in files:
             self.add(Source(escape(file)))
 
+    def add_modules(self, folder: str) -> None:
+        """For a fault that a new module may mend."""
+        self.add(Source(f"{escape(folder)}/**/*.py"))
+
     def add_output(self, pattern: str, in_place: bool) -> None:
         fixed, rest = split_fixed(pattern)
         if not rest:
@@ -109,7 +113,7 @@ def survey(spec: Spec, request: Request, cache: MutableMapping[str, bytes]) -> t
         sources.add_files(named)
         for folder in {spec.root, config_folder, *map(os.path.dirname, named)}:
             sources.add(Source(f"{escape(folder)}/*.toml"))
-            sources.add(Source(f"{escape(folder)}/**/*.py"))
+            sources.add_modules(folder)
         return sources, False
     code = CodeIndex(spec.root, cache)
     _add_graph(sources, checked.graph, checked.selection.steps, code)

@@ -148,3 +148,21 @@ def test_a_signal_ends_it_while_idle_and_while_running(project, number):
 
 def test_a_missing_spec_is_refused(project):
     assert "there is no spec" in project.cli("watch", status=2).stderr
+
+
+def test_a_file_whose_name_is_not_utf8_does_not_end_the_watch(project):
+    project.spec(COPY)
+    project.write("data/a.txt", "a")
+    watch = Watch(project)
+    (project.root / "data/\udcff.txt").write_text("z")
+    project.until(lambda: watch.next_round() and project.read("data/all.txt") == "az")
+    project.write("data/a.txt", "b")
+    project.until(lambda: watch.next_round() and project.read("data/all.txt") == "bz")
+
+
+def test_a_module_that_was_missing_starts_a_run(project):
+    project.spec('stages.a.call = "steps:a"')
+    project.write("steps.py", "import helper\ndef a(): pass")
+    watch = Watch(project)
+    assert "failed" in watch.first
+    assert "succeeded" in watch.after("helper.py", "")
