@@ -91,10 +91,10 @@ def run(
     spec: StrPath = DEFAULT_NAME,
     *,
     params: Mapping[str, Any] | None = None,
-    targets: Iterable[StrPath] | StrPath = (),
-    modules: Iterable[ModuleType | str] | ModuleType | str = (),
+    targets: Iterable[StrPath] | StrPath | None = None,
+    modules: Iterable[ModuleType | str] | ModuleType | str | None = None,
     jobs: int | None = None,
-    force: Iterable[StrPath] | StrPath = (),
+    force: Iterable[StrPath] | StrPath | None = None,
     force_all: bool = False,
     fail_fast: bool = False,
     resume: bool = False,
@@ -113,7 +113,7 @@ def run(
         if jobs is not None and (type(jobs) is not int or jobs < 1):
             raise ProblemError(Problem(f"`jobs` must be a whole number of at least 1, not {jobs!r}"))
         opened = load_spec(os.fspath(spec), Finder())
-        listed: Any = [modules] if isinstance(modules, ModuleType | str) else modules
+        listed: Any = [modules] if isinstance(modules, ModuleType | str) else modules or ()
         located = [_located(module, opened.root) for module in listed]
         folders = list(dict.fromkeys(folder for _, folder in located if folder))
         request = Request(
@@ -175,8 +175,8 @@ def _cancellable(work: Callable[[], T], control: Control) -> T:
     return outcome.result()
 
 
-def _words(given: Iterable[StrPath] | StrPath) -> list[str]:
-    return [os.fspath(given)] if isinstance(given, str | os.PathLike) else [os.fspath(each) for each in given]
+def _words(given: Iterable[StrPath] | StrPath | None) -> list[str]:
+    return [os.fspath(given)] if isinstance(given, str | os.PathLike) else [os.fspath(each) for each in given or ()]
 
 
 def _located(module: ModuleType | str, root: str) -> tuple[str, str | None]:

@@ -6,7 +6,7 @@ A command prints results with `print`. It raises ProblemError for exit status 2,
 import json
 import os
 import sys
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Annotated, Any
 
@@ -99,7 +99,16 @@ def _locate(name: str, request: Request) -> tuple[Spec, Request]:
 
         if deployed := open_deployment(name, request):
             return deployed
+        if name in _default_stages():  # as one would type it for make
+            raise ProblemError(Problem(f"there is no spec `{name}`", f"for the stage of that name, write `-t {name}`"))
     return load_spec(name, Finder()), request
+
+
+def _default_stages() -> Collection[str]:
+    try:
+        return load_spec(DEFAULT_SPEC, Finder()).stages
+    except ProblemError:
+        return ()
 
 
 def _replacement(word: str) -> tuple[str, Any]:
@@ -111,6 +120,11 @@ def _replacement(word: str) -> tuple[str, Any]:
     except (ValueError, RecursionError) as error:
         message = f"the value that `--set` gives to `{stage}` is not JSON: {getattr(error, 'msg', 'it is too large')}"
         raise ProblemError(Problem(message, f"text needs its own quotes, as in --set '{stage}=\"text\"'")) from None
+
+
+def option_words(options: Mapping[str, Text]) -> list[str]:
+    """Those that have a value, for a command that the user is told to type."""
+    return [word for flag, value in options.items() if value for word in (flag, value)]
 
 
 def print_value(value: Any) -> None:

@@ -15,7 +15,6 @@ from pipectl.spec.source import shown_path
 from pipectl.store.cleanup import Cleanup, files_in
 from pipectl.store.database import open_for_writing
 from pipectl.views.plain import PlainView
-from pipectl.views.table import print_lines
 from pipectl.views.terminal import one_line, plural
 from pipectl.workspace.outputs import remove_tree
 
@@ -62,9 +61,10 @@ def gc(
             what = ", ".join(
                 plural(cleanup.dropped[kind], noun) for kind, noun in _NOUNS.items() if cleanup.dropped[kind]
             )
-            print_lines(
-                [f"{'would free' if dry_run else 'freed'} {_size(cleanup.freed)}: {what or 'nothing old to drop'}"]
-            )
+            if what and not cleanup.freed:  # the rows were too few to empty a page of the database
+                print(f"{'would drop' if dry_run else 'dropped'} {what}")
+            else:
+                print(f"{'would free' if dry_run else 'freed'} {_size(cleanup.freed)}: {what or 'nothing old to drop'}")
 
 
 def _clean(setting: Setting, keep_runs: int, kept: bool, dry_run: bool, notes: PlainView) -> Cleanup:

@@ -10,8 +10,8 @@ from pipectl.cli.common import Text, open_spec
 from pipectl.core.problem import Problem, ProblemError
 from pipectl.engine.request import Request
 from pipectl.engine.setting import Setting
-from pipectl.spec.model import Spec
-from pipectl.spec.source import Place, Source, shown_path
+from pipectl.spec.load import spec_file, unread_spec
+from pipectl.spec.source import shown_path
 from pipectl.store.database import Database, is_damage, open_for_reading
 from pipectl.store.runs import Run, find_run, list_runs
 
@@ -21,14 +21,11 @@ def find_setting(name: str, config_file: Text, profile: Text, state_dir: Text) -
     try:
         return Setting(*open_spec(name, config_file=config_file, profile=profile, state_dir=state_dir))
     except ProblemError as error:
-        if not os.path.isfile(name):
+        if not os.path.isfile(file := spec_file(name)):
             raise
-        file = os.path.abspath(name)
-        place = Place(Source(file, ""))
-        tables = {}, {}, {}, (), {}, {}  # type: ignore[var-annotated]
-        unread = Spec(name, file, os.path.dirname(file), place, "", None, (), *tables, (file,), (), error.problems)
+        request = Request(config_file=config_file, profile=profile, state_dir=state_dir)
         try:
-            return Setting(unread, Request(config_file=config_file, profile=profile, state_dir=state_dir))
+            return Setting(unread_spec(file, error.problems), request)
         except ProblemError:
             raise error from None
 

@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 from pipectl.cli import common
-from pipectl.cli.common import DEFAULT_SPEC, Text
+from pipectl.cli.common import DEFAULT_SPEC, Text, open_spec
 from pipectl.cli.history import find_setting, reading, required_run
 from pipectl.core.problem import Problem, ProblemError, did_you_mean
 from pipectl.engine.setting import Setting
@@ -39,12 +39,9 @@ def logs(
     """
     if follow and as_json:
         raise ProblemError(Problem("`--json` prints one document, so it cannot follow", "leave out one of the two"))
-    try:
-        setting = find_setting(spec, config_file, profile, state_dir)
-    except ProblemError:
-        if task is not None or spec.endswith(".toml") or not os.path.isfile(DEFAULT_SPEC):
-            raise
-        task, setting = spec, find_setting(DEFAULT_SPEC, config_file, profile, state_dir)
+    if task is None and os.path.isfile(DEFAULT_SPEC) and not _is_spec(spec):
+        spec, task = DEFAULT_SPEC, spec
+    setting = find_setting(spec, config_file, profile, state_dir)
     notes = PlainView(sys.stderr)
     with reading(setting) as database:
         run = required_run(database, setting, run_id)
@@ -69,6 +66,14 @@ def logs(
         elif not printer.printed:
             subject = f"run {run.id}" if task is None else f"`{task}`"
             notes.note(f"{subject} has no output" if source.matched else f"{subject} has not started")
+
+
+def _is_spec(word: str) -> bool:
+    """A stage may well share its name with a file, such as the program that it builds."""
+    try:
+        return word.endswith(".toml") or bool(open_spec(word)[0].stages)
+    except ProblemError:
+        return os.path.isfile(os.path.join(word, DEFAULT_SPEC))
 
 
 def _latest_with(database: Database, latest: Run, task: str, notes: PlainView) -> Run:

@@ -94,8 +94,8 @@ def _carry_out(
         finally:
             view.close()
     if result is None:
-        which = f"run {request.run_id} has succeeded" if request.run_id else "the latest run, if any, has succeeded"
-        view.note(f"nothing to resume: {which}")
+        which = f"run {request.run_id}" if request.run_id else "the latest run that has ended, if any,"
+        view.note(f"nothing to resume: {which} has succeeded")
         if as_json:
             _write_document(None, spec.name, "succeeded", {}, [])
         return
@@ -122,7 +122,7 @@ def _write_document(run_id: Text, pipeline: str, status: str, summary: dict[str,
 def _resume_words(spec: str, config_file: Text, profile: Text, state_dir: Text) -> list[str]:
     """A `resume` with the options that lead to this run's state."""
     options = {"--config": config_file, "--profile": profile, "--state-dir": state_dir}
-    return ["pipectl", "resume", spec, *(word for flag, value in options.items() if value for word in (flag, value))]
+    return ["pipectl", "resume", spec, *common.option_words(options)]
 
 
 def _resume_command(words: Sequence[str], spec: Spec, request: Request, run_id: str) -> str:

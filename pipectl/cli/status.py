@@ -37,5 +37,4 @@ def status(
                 "--profile": profile,
                 "--state-dir": state_dir,
             }
-            place = [spec, *(word for flag, value in options.items() if value for word in (flag, value))]
-            print_lines(status_lines(database, run, painter(sys.stdout), place))
+            print_lines(status_lines(database, run, painter(sys.stdout), [spec, *common.option_words(options)]))

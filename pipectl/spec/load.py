@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterator, Sequence
 
 from pipectl.code.functions import Finder
-from pipectl.core.problem import ProblemError
+from pipectl.core.problem import Problem, ProblemError
 from pipectl.spec.checker import BROKEN, Checker, sound
 from pipectl.spec.compose import Composition
 from pipectl.spec.declarations import read_param
@@ -14,17 +14,27 @@ from pipectl.spec.flags import OWN_FLAGS, flag_of
 from pipectl.spec.keys import ACTIONS, EDGE
 from pipectl.spec.model import DeclaredEdge, Param, Schedule, Settings, Spec, Stage
 from pipectl.spec.references import References
-from pipectl.spec.source import Place, masked
+from pipectl.spec.source import Place, Source, masked
 from pipectl.spec.stages import StageReader
 
 DEFAULT_NAME = "pipeline.toml"
 MAX_EDGES = 1_000_000
 
 
+def spec_file(path: str) -> str:
+    """The absolute file for a spec or its folder, with the links among its folders resolved: `..` starts from there."""
+    folder, name = os.path.split(os.path.abspath(os.path.join(path, DEFAULT_NAME) if os.path.isdir(path) else path))
+    return os.path.join(os.path.realpath(folder), name)
+
+
+def unread_spec(file: str, problems: tuple[Problem, ...]) -> Spec:
+    """Stands for a spec that `load_spec` could not read."""
+    return Spec(_stem(file), file, os.path.dirname(file), Place(Source(file, "")), files=(file,), problems=problems)
+
+
 def load_spec(path: str, finder: Finder, with_modules: Sequence[str] = ()) -> Spec:
     """Raises ProblemError only if the file cannot be read at all. Other problems are in the result."""
-    file = os.path.abspath(os.path.join(path, DEFAULT_NAME) if os.path.isdir(path) else path)
-    file = os.path.join(os.path.realpath(os.path.dirname(file)), os.path.basename(file))  # `..` starts from there
+    file = spec_file(path)
     try:
         content, top = read_document(file)
     except OSError as error:
@@ -55,7 +65,7 @@ def load_spec(path: str, finder: Finder, with_modules: Sequence[str] = ()) -> Sp
 
     secrets = _written_secrets(parts, params) if checker.problems else []
     return Spec(
-        name=header.get("name") or os.path.splitext(os.path.basename(file))[0],
+        name=header.get("name") or _stem(file),
         file=file,
         root=os.path.dirname(file),
         place=top,
@@ -73,6 +83,10 @@ def load_spec(path: str, finder: Finder, with_modules: Sequence[str] = ()) -> Sp
         problems=tuple(masked(problem, secrets) for problem in checker.sorted_problems()),
         default_order=default_order,
     )
+
+
+def _stem(file: str) -> str:
+    return os.path.splitext(os.path.basename(file))[0]
 
 
 def _params(checker: Checker, parts: Composition) -> dict[str, Param]:

@@ -116,17 +116,17 @@ class Spec(NamedTuple):
     file: str  # absolute
     root: str  # the folder of `file`
     place: Place  # the top of the file
-    description: str
-    value: Template | None
-    finally_: tuple[str, ...]
-    params: Mapping[str, Param]  # by the name that expressions use: `-` is spelled `_`
-    stages: Mapping[str, Stage]  # by declared name, in the order written
-    aliases: Mapping[str, str]  # every stage's name as expressions and arguments spell it, to its declared name
-    edges: tuple[DeclaredEdge, ...]
-    resources: Mapping[str, float]
-    schedules: Mapping[str, Schedule]
-    files: tuple[str, ...]  # absolute: this spec and what it includes
-    replaced: tuple[str, ...]  # a sentence for each definition that a later one replaced
-    problems: tuple[Problem, ...]  # errors and warnings; what is broken was left out, so that checking can go on
+    description: str = ""
+    value: Template | None = None
+    finally_: tuple[str, ...] = ()
+    params: Mapping[str, Param] = {}  # by the name that expressions use: `-` is spelled `_`
+    stages: Mapping[str, Stage] = {}  # by declared name, in the order written
+    aliases: Mapping[str, str] = {}  # every stage's name as expressions and arguments spell it, to its declared name
+    edges: tuple[DeclaredEdge, ...] = ()
+    resources: Mapping[str, float] = {}
+    schedules: Mapping[str, Schedule] = {}
+    files: tuple[str, ...] = ()  # absolute: this spec and what it includes
+    replaced: tuple[str, ...] = ()  # a sentence for each definition that a later one replaced
+    problems: tuple[Problem, ...] = ()  # errors and warnings; what is broken was left out, so that checking can go on
     # Every parameter, after those that its default uses; empty if the written order will do.
     default_order: tuple[tuple[str, Param], ...] = ()

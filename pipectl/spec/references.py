@@ -92,13 +92,22 @@ class References:
         is_sound = True
         for expression in template.expressions:
             for ref in expression.refs:
-                if fault := self._fault(ref, keys[0] if keys else "value", stage, is_final):
-                    is_sound = False
-                    if fault[0]:
-                        spelled = ".".join(ref)
-                        text = spelled if len(ref) > 1 and spelled in expression.source else expression.source
-                        self._checker.report(table.at(*keys), *fault, text=text)
+                fault = self._fault(ref, keys[0] if keys else "value", stage, is_final)
+                is_sound = is_sound and not fault
+                if (told := fault or self._doubt(ref)) and told[0]:
+                    spelled = ".".join(ref)
+                    text = spelled if len(ref) > 1 and spelled in expression.source else expression.source
+                    self._checker.report(table.at(*keys), *told, text=text, warning=not fault)
         return is_sound
+
+    def _doubt(self, ref: Ref) -> Fault | None:
+        """What is allowed in `ref`, and yet hardly meant."""
+        if ref[0] != "stages" or ref[2:3] != ("value",):
+            return None
+        source = self._stages[self._aliases[ref[1].replace("-", "_")]]
+        if source.command and not (source.settings.capture or "capture" in source.computed or source.broken):
+            return f"`{source.name}` captures nothing, so its value is None", 'give it `capture = "text"`'
+        return None
 
     def _fault(self, ref: Ref, key: str, stage: Stage | None, is_final: bool) -> Fault | None:
         """What is wrong with using `ref` in `key`. The message is empty where the cause was reported already."""

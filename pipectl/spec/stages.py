@@ -48,7 +48,7 @@ class StageReader:
         settings, computed, fields = {}, {}, {}
         for key, value in values.items():
             if value is BROKEN:
-                broken = broken or key in WIRING
+                broken = broken or key in WIRING or key == "capture"
             elif key not in _SETTINGS:
                 fields["command" if key == "run" else key] = value
             elif isinstance(value, Template):
@@ -130,7 +130,7 @@ class StageReader:
             return self._templates(key, value, place)
         if key == "foreach":
             return self._items(value, place)
-        if key in ("inputs", "outputs") and not self._are_local(key, value, place):
+        if key in ("inputs", "outputs") and not self._check_paths(key, value, place):
             return BROKEN
         return self._checker.template(value, place, key)
 
@@ -177,14 +177,29 @@ class StageReader:
         self._checker.report(place.at(key), f"`{key}` must be {alternatives} or one expression, but it is text", hint)
         return BROKEN
 
-    def _are_local(self, key: str, paths: Any, place: Place) -> bool:
-        if "://" not in str(paths):
+    def _check_paths(self, key: str, paths: Any, place: Place) -> bool:
+        text = str(paths)
+        has_shell_syntax = "~/" in text or text.count("$") > text.count("${{") or (key == "outputs" and "*" in text)
+        if not (has_shell_syntax or "://" in text):
             return True
-        urls = [keys for keys, path in _leaves(paths, (key,)) if re.match(r"!?[A-Za-z][\w+.-]*://", path)]
-        for keys in urls:
-            hint = "transfer it in a stage of its own, and name the local file here"
-            self._checker.report(place.at(*keys), f"`{key}` takes files and folders, not URLs", hint)
-        return not urls
+        faults = [(keys, fault) for keys, path in _leaves(paths, (key,)) if (fault := _path_fault(key, path))]
+        for keys, (message, hint, warning) in faults:
+            self._checker.report(place.at(*keys), message, hint, warning=warning)
+        return all(warning for _, (_, _, warning) in faults)
+
+
+def _path_fault(key: str, path: str) -> tuple[str, str, bool] | None:
+    """A message, a hint and whether that is only a warning."""
+    if re.match(r"!?[A-Za-z][\w+.-]*://", path):
+        hint = "transfer it in a stage of its own, and name the local file here"
+        return f"`{key}` takes files and folders, not URLs", hint, False
+    if start := re.match(r"!?(~|\$[A-Za-z_]\w*|\$\{\w+\})/", path):
+        variable = "HOME" if start[1] == "~" else start[1].strip("${}")
+        hint = f"write `${{{{ env.{variable} }}}}`, or `./{start[1]}` for a folder of that very name"
+        return f"`{start[1]}` is not expanded in `{key}`", hint, False
+    if key == "outputs" and "*" in re.sub(r"(?s)\$\{\{.*?\}\}", "", path):
+        return "an output is never a pattern, so this `*` is part of a name", 'name its folder, as in "out/"', True
+    return None
 
 
 def overlay(lower: dict[str, Any], upper: dict[str, Any]) -> dict[str, Any]:

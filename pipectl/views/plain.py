@@ -39,7 +39,7 @@ STYLES = {RAN: GREEN, "succeeded": GREEN, FAILED: RED, BLOCKED: YELLOW, CANCELLE
 
 _FULL_FAILURES_PER_STAGE = 3
 _FULL_FAILURES = 10
-_NAMED_FAILURES = 50
+_NAMED_FAILURES = 10
 _FAILURES_IN_SUMMARY = 5
 _NAMED_CACHED = 50
 _FEW_LINES = 3  # of output, which a failure repeats even if they stand right above it

@@ -12,7 +12,7 @@ from pipectl.store.database import Database
 from pipectl.store.history import final_records
 from pipectl.store.runs import CRASHED, RUNNING, UNFINISHED, Run
 from pipectl.views.documents import run_document, task_entry
-from pipectl.views.overview import as_text, join_called, run_facts, run_seconds
+from pipectl.views.overview import as_text, finite, join_called, run_facts, run_seconds
 from pipectl.views.runs import RUN_STYLES, ago, run_times
 from pipectl.views.table import Cell, assignments, columns, shortened
 from pipectl.views.tally import MOST_ITEMS, StageTally, Tally, counted
@@ -34,7 +34,7 @@ def status_document(database: Database, run: Run) -> dict[str, Any]:
     def unfinished() -> Iterator[dict[str, Any]]:
         for name, stage, started, done, total in running.values():
             entry = task_entry(Record(name, stage, RUNNING, (), 1, started, time.time() - started, None, None, True))
-            yield entry | {"progress": None if done is None else {"done": done, "total": total}}
+            yield entry | {"progress": None if done is None else finite({"done": done, "total": total})}
 
     document = run_document(run.id, run.pipeline, run.status, facts, finished()) | run_times(run, facts)
     return document | {"tasks": chain(document["tasks"], unfinished())}
@@ -50,7 +50,7 @@ def status_lines(database: Database, run: Run, paint: Paint, place: Sequence[str
     for activity in running.values():
         active.setdefault(activity.stage, []).append(activity)
 
-    took = {RUNNING: "for", CRASHED: "after"}.get(run.status, "in")
+    took = {RUNNING: "for", CRASHED: "after at least"}.get(run.status, "in")
     verdict = f"{paint(RUN_STYLES.get(run.status, ''), run.status)} {took} {duration(run_seconds(run, facts))}"
     told_counts = [counted(counts)]
     if run.ended is None:
@@ -70,7 +70,9 @@ def status_lines(database: Database, run: Run, paint: Paint, place: Sequence[str
         yield from columns(rows, paint, right=(0, 2))
     if run.status in UNFINISHED:
         yield ""
-        if failed := [record.name for records in told.values() for record in records if record.status == FAILED]:
+        # One that never started has no log, and its line above says it all.
+        failed = [each.name for records in told.values() for each in records if each.status == FAILED and each.attempts]
+        if failed:
             yield f"to see why:  {one_line(shlex.join(['pipectl', 'logs', place[0], failed[0], *place[1:]]))}"
         yield f"to continue: {one_line(shlex.join(['pipectl', 'resume', *place]))}"
 
@@ -110,7 +112,12 @@ def _about(run: Run, facts: Mapping[str, Any]) -> Iterator[tuple[str, str]]:
     yield "targets", " ".join(run.request.get("targets", ()))
     yield "params", assignments(facts.get("params", {}))
     yield "metrics", assignments(facts.get("metrics") or {})
-    yield "value", shortened(as_text(facts["value"]), _LONGEST_DETAIL) if facts.get("has_value") else ""
+    yield "value", _first_line(as_text(facts["value"])) if facts.get("has_value") else ""
+
+
+def _first_line(text: str) -> str:
+    line, _, rest = text.strip().partition("\n")
+    return shortened(f"{line} …" if rest else line, _LONGEST_DETAIL)
 
 
 def _stage_rows(

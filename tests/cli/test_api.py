@@ -56,7 +56,7 @@ def test_values_and_tasks(python):
 def test_targets(python):
     assert python("""
         import pipectl
-        result = pipectl.run("work", targets="point")
+        result = pipectl.run("work", targets="point", modules=None)
         print(list(result.tasks), result.value)
         try:
             result["piont"]

@@ -164,3 +164,8 @@ def test_the_shortcut_agrees_with_typer(name, data):
             key: list(value) or None if isinstance(value, tuple | list) else value for key, value in parsed.items()
         }
         assert defaults | read == parsed
+
+
+def test_a_stage_in_place_of_the_spec_points_to_the_target_option(project):
+    project.spec('stages.build.run = "true"')
+    assert "write `-t build`" in project.cli("run", "build", status=2).stderr

@@ -102,3 +102,9 @@ def test_following_ends_when_the_run_is_killed(live):
     assert follower.stdout.readline() == "before\n"
     live.running.kill()
     assert follower.wait(timeout=60) == 0
+
+
+def test_a_stage_may_share_its_name_with_a_file(project):
+    project.spec('stages.app = { run = "echo built; echo binary > app", outputs = "app" }')
+    project.cli("run")
+    assert project.cli("logs", "app").stdout == "built\n"

@@ -130,3 +130,23 @@ def test_a_secret_is_in_no_view(project):
         shown = project.cli(*command).stdout
         assert "***" in shown and "hunter2" not in shown
     assert "hunter2" not in project.cli("graph", "--json", "--token", "hunter2-hunter2").stdout
+
+
+def test_no_log_is_offered_for_a_task_that_never_started(project):
+    project.spec('stages.a = { run = "true", inputs = "absent" }')
+    project.cli("run", status=1)
+    shown = project.cli("status").stdout
+    assert "absent is missing" in shown and "pipectl logs" not in shown
+
+
+def test_a_value_of_many_lines_is_cut_short(project):
+    project.spec('pipeline.value = "one\\ntwo"\nstages.a.run = "true"')
+    project.cli("run")
+    assert "value    one …\n" in project.cli("status").stdout
+
+
+def test_the_folder_of_a_spec_that_is_being_edited_will_do(project):
+    project.spec('stages.a.run = "true"')
+    run = project.json("run")["run"]
+    project.spec("[stages")
+    assert project.json("status", ".")["run"] == run

@@ -122,6 +122,8 @@ FAULTS = [
     (A + 'schedules.s.cron = "0 25 * * *"', "this is not a cron expression: bad hour", '"0 25 * * *"'),
     (A + 'schedules.s = { continuous = true, timezone = "../x" }', "no time zone is named `../x`", '"../x"'),
     (A + "schedules.s = { continuous = true, params.z = 1 }", "no parameter is named `z`", "z"),
+    (A + 'stages.a.inputs = ["./~/a", "~/a"]', "`~` is not expanded in `inputs`", '"~/a"'),
+    (A + 'stages.a.outputs = "$HOME/a"', "`$HOME` is not expanded in `outputs`", '"$HOME/a"'),
     (A + "x = yes", "this is not valid TOML: invalid value", "y"),
 ]
 
@@ -139,6 +141,8 @@ def test_one_fault_gives_one_problem(folder, spec, message, marked):
         (A + "params.jobs = 1", "parameter `jobs` takes over pipectl's own `--jobs`"),
         ('stages.a = { pipeline = "b.toml", retries = 1 }', "`retries` has no effect on a `pipeline` stage"),
         ('stages.a.run = "eval ${{ run.id }}"', "`eval` reads this value as code"),
+        (A + 'pipeline.value = "${{ stages.a.value }}"', "`a` captures nothing, so its value is None"),
+        (A + 'stages.a.outputs = ["${{ 2 * 3 }}", "out/*.txt"]', "an output is never a pattern"),
     ],
 )
 def test_warnings(folder, spec, message):
