@@ -19,7 +19,7 @@ from pipectl.views.diagram.languages import dot_lines, mermaid_lines
 from pipectl.views.diagram.model import Diagram, Outlook, make_diagram
 from pipectl.views.plain import PlainView
 from pipectl.views.table import print_lines, terminal_width
-from pipectl.views.terminal import painter
+from pipectl.views.terminal import painter, uncoloured
 
 _PICTURES = ("svg", "png")
 _SUFFIXES = {"txt": "text", "dot": "dot", "gv": "dot", "mmd": "mermaid", "mermaid": "mermaid", "json": "json"}
@@ -113,4 +113,4 @@ def _lines(diagram: Diagram, kind: str, to_stdout: bool) -> Iterable[str]:
         return dot_lines(diagram) if kind == "dot" else mermaid_lines(diagram)
     if to_stdout:
         return terminal_lines(diagram, painter(sys.stdout), terminal_width())
-    return terminal_lines(diagram, lambda _, text: text, None)
+    return terminal_lines(diagram, uncoloured, None)

@@ -10,9 +10,8 @@ from pipectl.graph.draft import Draft, Role, Use
 from pipectl.graph.files import OutputIndex
 from pipectl.graph.known import LATER, Names, value_of
 from pipectl.graph.model import Graph
-from pipectl.graph.outline import params_in
 from pipectl.graph.selection import missing_params, select
-from pipectl.spec.model import WHOLE, Spec
+from pipectl.spec.model import WHOLE, Spec, params_in
 from pipectl.spec.params import bind_params
 from pipectl.spec.source import shown_path
 

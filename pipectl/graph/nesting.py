@@ -1,7 +1,7 @@
 """What holds for a graph together with the pipelines that it calls, as far as those are known before the run."""
 
 from pipectl.graph.model import Graph
-from pipectl.graph.outline import params_in
+from pipectl.spec.model import params_in
 
 MOST_TASKS = 5_000_000
 

@@ -6,7 +6,7 @@ from typing import Any
 from pipectl.graph.model import Edge
 from pipectl.lang.expression import Expression
 from pipectl.lang.template import split
-from pipectl.spec.model import Outcome, Spec, Stage, followed
+from pipectl.spec.model import Outcome, Spec, Stage, followed, params_in
 from pipectl.spec.source import Keys
 
 Pieces = Sequence[str | Expression | None]  # of one path; None for a part that cannot be evaluated alone
@@ -93,10 +93,6 @@ def link(edges: dict[str, Edge], new: Edge, *, decided: bool = False) -> None:
 def stage_named(spec: Spec, name: str) -> str | None:
     """The declared name of the stage that either spelling names."""
     return name if name in spec.stages else spec.aliases.get(name.replace("-", "_"))
-
-
-def params_in(expressions: Iterable[Expression]) -> set[str]:
-    return {ref[1] for expression in expressions for ref in expression.refs if ref[0] == "params" and len(ref) > 1}
 
 
 def expressions_of(stage: Stage) -> Iterator[tuple[Keys, Expression]]:

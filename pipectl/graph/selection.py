@@ -7,9 +7,9 @@ from typing import Any, NamedTuple
 from pipectl.core.problem import Problem, ProblemError, TaskError
 from pipectl.graph.known import is_known
 from pipectl.graph.model import Edge, Graph, Step
-from pipectl.graph.outline import params_in, stage_named
+from pipectl.graph.outline import stage_named
 from pipectl.graph.targets import resolve_target, unknown_stage
-from pipectl.spec.model import Stage
+from pipectl.spec.model import Stage, params_in
 from pipectl.spec.params import missing_param
 from pipectl.spec.settings import resolve_settings
 

@@ -6,7 +6,7 @@ from typing import Any
 from pipectl.core.problem import TaskError
 from pipectl.lang.budget import Budget
 from pipectl.spec.checker import Checker
-from pipectl.spec.model import Param
+from pipectl.spec.model import Param, params_in
 
 _MAX_SIZE = 10_000_000
 
@@ -48,6 +48,4 @@ def render_default(param: Param, values: Mapping[str, Any], environ: Mapping[str
 
 
 def _used_params(param: Param, params: Mapping[str, Param]) -> list[str]:
-    expressions = param.default.expressions if param.default else ()
-    names = {ref[1] for expression in expressions for ref in expression.refs if ref[0] == "params" and len(ref) > 1}
-    return sorted(names & params.keys())
+    return sorted(params_in(param.default.expressions) & params.keys()) if param.default else []

@@ -1,10 +1,11 @@
 """A checked spec: what was written, with its expressions parsed."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any, Literal, NamedTuple
 
 from pipectl.core.problem import Problem
 from pipectl.lang.command import Command
+from pipectl.lang.expression import Expression
 from pipectl.lang.template import Template
 from pipectl.spec.source import Place
 
@@ -74,6 +75,10 @@ def followed(stage: Stage, stages: Mapping[str, Stage]) -> list[str]:
         chain[stage.follows] = None
         stage = stages[stage.follows]
     return list(chain)
+
+
+def params_in(expressions: Iterable[Expression]) -> set[str]:
+    return {ref[1] for expression in expressions for ref in expression.refs if ref[0] == "params" and len(ref) > 1}
 
 
 class DeclaredEdge(NamedTuple):

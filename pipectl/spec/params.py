@@ -12,14 +12,11 @@ from pipectl.lang.template import to_text
 from pipectl.spec.checker import listed
 from pipectl.spec.config import Config, has_secrets
 from pipectl.spec.defaults import render_default
-from pipectl.spec.durations import parse_duration
-from pipectl.spec.flags import flag_of, split_flags
+from pipectl.spec.flags import flag_of
 from pipectl.spec.model import Param, Spec
 from pipectl.spec.paramtypes import UNTYPED, convert, type_of
 from pipectl.spec.shapes import Misfit
 from pipectl.spec.source import Place, masked
-
-__all__ = ["bind_params", "missing_param", "outside_values", "parse_duration", "secret_texts", "split_flags"]
 
 
 def bind_params(

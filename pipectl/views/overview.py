@@ -3,25 +3,23 @@
 import json
 import math
 import os
-import re
 import time
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from typing import Any
 
 from pipectl.core.events import CACHED, FAILED, Activity, Record
 from pipectl.store.database import Database
 from pipectl.store.runs import Run, read_history, read_live
 from pipectl.store.task_logs import RunLogs
+from pipectl.views.edges import Edges, critical_path, join_called
+from pipectl.views.terminal import without_escapes
 
 FORMAT_VERSION = 1
 MOST_STAGES = 300
 _MOST_ENTRIES = 200  # of parameters, metrics and running tasks
 _LONGEST_TEXT = 4000
 _LOG_TAIL = 200_000
-_TERMINAL_CODES = re.compile(r"\x1b\[[0-?]*[ -/]*[@-~]|\x1b\][^\x07\x1b\n]*(?:\x07|\x1b\\)")
-
-Edges = dict[str, list[tuple[str, str]]]
 
 
 def overview(database: Database, run: Run, most_stages: int | None = MOST_STAGES) -> dict[str, Any]:
@@ -33,7 +31,7 @@ def overview(database: Database, run: Run, most_stages: int | None = MOST_STAGES
     now = time.time()
     for activity in running:
         spans[activity.stage] = (min(activity.started, spans.get(activity.stage, (now,))[0]), now)
-    path = _critical_path(edges, spans)
+    path = critical_path(edges, spans)
     stages = _stages(edges, facts, spans, Counter(activity.stage for activity in running), set(path))
     counts: Counter[str] = Counter()
     for stage in stages:
@@ -98,7 +96,7 @@ def log_entry(path: str, run_id: str, most_bytes: int) -> dict[str, Any]:
     with open(path, "rb") as file:
         omitted = file.seek(max(0, file.seek(0, os.SEEK_END) - most_bytes))
         text = file.read(most_bytes).decode(errors="replace")
-    return {"run": run_id, "text": _TERMINAL_CODES.sub("", text), "omitted": omitted}
+    return {"run": run_id, "text": without_escapes(text), "omitted": omitted}
 
 
 def task_entry(record: Record) -> dict[str, Any]:
@@ -127,44 +125,6 @@ def as_text(value: object) -> str:
 def finite(numbers: Mapping[str, float | None]) -> dict[str, float | None]:
     """JSON has no spelling for NaN and infinity."""
     return {name: None if isinstance(n, float) and not math.isfinite(n) else n for name, n in numbers.items()}
-
-
-def join_called(stored: Mapping[str, Sequence[tuple[str, str]]], others: Sequence[str]) -> Edges:
-    """One flat graph, sources first: a called pipeline's stages come between the caller's sources and the caller."""
-    edges: Edges = {name: list(stored.get(name, ())) for name in (*stored, *others)}
-    inside: dict[str, list[str]] = {}
-    for name in edges:
-        if (holder := name.rpartition("/")[0]) in edges:
-            inside.setdefault(holder, []).append(name)
-    for holder in sorted(inside, key=len):
-        used = {source for name in inside[holder] for source, _ in edges[name]}
-        for name in inside[holder]:
-            edges[name] = edges[name] or edges[holder]
-        edges[holder] = [(name, "success") for name in inside[holder] if name not in used]
-
-    ordered: Edges = {}
-    met = set()
-    waiting = list(reversed(edges))
-    while waiting:
-        if (name := waiting[-1]) in met:
-            ordered.setdefault(waiting.pop(), [edge for edge in edges[name] if edge[0] in ordered])
-        else:
-            met.add(name)
-            waiting += [source for source, _ in reversed(edges[name]) if source in edges and source not in met]
-    return ordered
-
-
-def _critical_path(edges: Edges, spans: Mapping[str, tuple[float, float]]) -> list[str]:
-    """Back from the stage that ended last, each time through the source that it had to wait for longest."""
-    ends: dict[str, float] = {}
-    for name, sources in edges.items():
-        ends[name] = spans[name][1] if name in spans else max((ends[source] for source, _ in sources), default=0)
-    path = []
-    candidates = [name for name in reversed(edges) if name in spans]
-    while candidates:
-        path.append(max(candidates, key=ends.__getitem__))
-        candidates = [source for source, _ in edges[path[-1]] if ends[source]]
-    return path[::-1]
 
 
 def _stages(

@@ -27,6 +27,7 @@ from pipectl.views.terminal import (
     YELLOW,
     clean_output,
     duration,
+    number,
     one_line,
     painter,
     plural,
@@ -228,7 +229,7 @@ class PlainView(Listener):
         if record.attempts > 1 and record.status != CACHED:
             details.append(plural(record.attempts, "attempt"))
         if record.metrics:
-            details.append(" ".join(f"{name}={_number(value)}" for name, value in record.metrics.items()))
+            details.append(" ".join(f"{name}={number(value)}" for name, value in record.metrics.items()))
         seconds = record.seconds if record.attempts and record.status != CACHED else None
         return self._line(record.status, record.name, seconds, "; ".join(filter(None, details)))
 
@@ -255,7 +256,3 @@ class PlainView(Listener):
 def _why(reasons: Sequence[str]) -> str:
     more = len(reasons) - _MOST_REASONS
     return "; ".join([*reasons[:_MOST_REASONS], f"{more} more"] if more > 1 else reasons)
-
-
-def _number(value: float) -> str:
-    return f"{value:.6g}" if isinstance(value, float) and abs(value) < 1e6 else f"{value:.0f}"

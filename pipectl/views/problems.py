@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from typing import Any
 
 from pipectl.core.problem import Problem
-from pipectl.views.terminal import cells, one_line
+from pipectl.views.terminal import Paint, cells, coloured, one_line, uncoloured
 
 _WINDOW = 100  # characters of a source line
 _RED, _YELLOW, _BLUE, _CYAN, _BOLD = "1;31", "1;33", "1;34", "1;36", "1"
@@ -12,7 +12,7 @@ _RED, _YELLOW, _BLUE, _CYAN, _BOLD = "1;31", "1;33", "1;34", "1;36", "1"
 
 def render_problems(problems: Iterable[Problem], *, colour: bool) -> str:
     """The problems with a blank line between them, ending in a newline unless there are none."""
-    return "\n".join(_render(problem, colour) for problem in problems)
+    return "\n".join(_render(problem, coloured if colour else uncoloured) for problem in problems)
 
 
 def problem_record(problem: Problem) -> dict[str, Any]:
@@ -30,10 +30,7 @@ def _severity(problem: Problem) -> str:
     return "warning" if problem.warning else "error"
 
 
-def _render(problem: Problem, colour: bool) -> str:
-    def paint(style: str, text: str) -> str:
-        return f"\x1b[{style}m{text}\x1b[0m" if colour else text
-
+def _render(problem: Problem, paint: Paint) -> str:
     accent = _YELLOW if problem.warning else _RED
     margin = " " * len(str(problem.line or 1))
     lines = [f"{paint(accent, _severity(problem))}: {paint(_BOLD, _paragraph(problem.message))}"]

@@ -12,11 +12,12 @@ from pipectl.store.database import Database
 from pipectl.store.history import final_records
 from pipectl.store.runs import CRASHED, RUNNING, UNFINISHED, Run
 from pipectl.views.documents import run_document, task_entry
-from pipectl.views.overview import as_text, finite, join_called, run_facts, run_seconds
+from pipectl.views.edges import join_called
+from pipectl.views.overview import as_text, finite, run_facts, run_seconds
 from pipectl.views.runs import RUN_STYLES, ago, run_times
-from pipectl.views.table import Cell, assignments, columns, shortened
+from pipectl.views.table import Cell, assignments, columns
 from pipectl.views.tally import MOST_ITEMS, StageTally, Tally, counted
-from pipectl.views.terminal import BOLD, DIM, RED, Paint, clean_output, duration, one_line, plural
+from pipectl.views.terminal import BOLD, DIM, RED, Paint, clean_output, duration, number, one_line, plural, shortened
 
 _MOST_FAILURES = 10  # named for each large stage
 _LONGEST_DETAIL = 300
@@ -135,7 +136,7 @@ def _stage_rows(
         records = [record for record in records if record.status == FAILED][:_MOST_FAILURES]
     yield from map(_task_row, records)
     for activity in active[:MOST_ITEMS]:
-        progress = assignments({"done": activity.done}) if activity.done is not None else ""
+        progress = "" if activity.done is None else f"done={number(activity.done)}"
         if activity.done is not None and activity.total:
             progress = f"{activity.done:,.0f} of {activity.total:,.0f} ({activity.done / activity.total:.0%})"
         if live:

@@ -2,12 +2,11 @@
 
 import shutil
 import sys
-import unicodedata
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 
 from pipectl.views.annotations import defuse, wants_annotations
 from pipectl.views.overview import as_text
-from pipectl.views.terminal import Paint, is_terminal, one_line
+from pipectl.views.terminal import Paint, cells, is_terminal, number, one_line
 
 Cell = tuple[str, str]  # a style and a text
 
@@ -20,14 +19,14 @@ def columns(
 ) -> Iterator[str]:
     """Columns that are empty throughout are left out. On a terminal the last one wraps within its own space."""
     texts = [[one_line(text) for _, text in row] for row in rows]
-    widths = [max(min(width_of(text), widest) for text in column) for column in zip(*texts, strict=True)]
+    widths = [max(min(cells(text), widest) for text in column) for column in zip(*texts, strict=True)]
     shown = [index for index, width in enumerate(widths[:-1]) if width]
     indent = sum(widths[index] + 2 for index in shown)
     room = terminal_width()
     for row, text in zip(rows, texts, strict=True):
         line = ""
         for index in shown:
-            padding, cell = " " * (widths[index] - width_of(text[index])), paint(row[index][0], text[index])
+            padding, cell = " " * (widths[index] - cells(text[index])), paint(row[index][0], text[index])
             line += f"{padding}{cell}  " if index in right else f"{cell}{padding}  "
         pieces = [text[-1]]
         if room and room - indent >= _NARROWEST_LAST and indent + len(text[-1]) > room:
@@ -42,29 +41,14 @@ def terminal_width() -> int | None:
     return shutil.get_terminal_size().columns if is_terminal(sys.stdout) else None
 
 
-def width_of(text: str) -> int:
-    if text.isascii():
-        return len(text)
-    return sum(0 if unicodedata.combining(each) else 1 + (unicodedata.east_asian_width(each) in "WF") for each in text)
-
-
-def shortened(text: str, most: int) -> str:
-    return text if len(text) <= most else f"{text[: most - 1]}…"
-
-
 def assignments(values: Mapping[str, object], longest: int = 60) -> str:
     """Parameters or metrics, as in `country=Sweden rows=8`."""
-    return " ".join(f"{name}={_ends(_plain(value), longest)}" for name, value in values.items())
+    texts = {name: number(value) if isinstance(value, float) else as_text(value) for name, value in values.items()}
+    return " ".join(f"{name}={_ends(text, longest)}" for name, text in texts.items())
 
 
 def _ends(text: str, most: int) -> str:
     return text if len(text) <= most else f"{text[: most // 3]}…{text[most // 3 + 1 - most :]}"
-
-
-def _plain(value: object) -> str:
-    if isinstance(value, float):
-        return f"{value:.6g}" if abs(value) < 1e6 or abs(value) >= 1e15 else f"{value:.0f}"
-    return as_text(value)
 
 
 def print_lines(lines: Iterable[str]) -> None:

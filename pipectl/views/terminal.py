@@ -23,9 +23,15 @@ def wants_colour(stream: TextIO) -> bool:
 
 def painter(stream: TextIO) -> Paint:
     """A function of a style and a text, which colours the text if `stream` is to have colour."""
-    if wants_colour(stream):
-        return lambda style, text: f"\x1b[{style}m{text}\x1b[0m" if style and text else text
-    return lambda style, text: text
+    return coloured if wants_colour(stream) else uncoloured
+
+
+def coloured(style: str, text: str) -> str:
+    return f"\x1b[{style}m{text}\x1b[0m" if style and text else text
+
+
+def uncoloured(style: str, text: str) -> str:
+    return text
 
 
 def one_line(text: str) -> str:
@@ -33,11 +39,15 @@ def one_line(text: str) -> str:
     return text if text.isprintable() else "".join(each if each.isprintable() else ascii(each)[1:-1] for each in text)
 
 
+def without_escapes(text: str) -> str:
+    return re.sub(_ESCAPE_SEQUENCE, "", text)
+
+
 def clean_output(text: str) -> str:
     """What a program printed, less its escape sequences and what it wrote over after a carriage return."""
     if text.isprintable() or not re.search(_CONTROL, text):
         return text
-    lines = (line.rstrip("\r").rpartition("\r")[2] for line in re.sub(_ESCAPE_SEQUENCE, "", text).split("\n"))
+    lines = (line.rstrip("\r").rpartition("\r")[2] for line in without_escapes(text).split("\n"))
     return re.sub(_CONTROL, lambda control: ascii(control[0])[1:-1], "\n".join(lines))
 
 
@@ -48,6 +58,16 @@ def duration(seconds: float) -> str:
         return f"{seconds:.1f}s"
     minutes, rest = divmod(round(seconds), 60)
     return f"{minutes}m{rest:02}s" if minutes < 60 else f"{minutes // 60}h{minutes % 60:02}m"
+
+
+def shortened(text: str, most: int) -> str:
+    return text if len(text) <= most else f"{text[: most - 1]}…"
+
+
+def number(value: float) -> str:
+    if isinstance(value, int):
+        return str(value)
+    return f"{value:.0f}" if 1e6 <= abs(value) < 1e15 else f"{value:.6g}"
 
 
 def plural(count: int, noun: str) -> str:

@@ -9,7 +9,9 @@ from hypothesis import strategies as st
 from pipectl.core.data import FilePath
 from pipectl.core.problem import ProblemError
 from pipectl.lang.template import to_text
-from pipectl.spec.params import missing_param, parse_duration, secret_texts, split_flags
+from pipectl.spec.durations import parse_duration
+from pipectl.spec.flags import split_flags
+from pipectl.spec.params import missing_param, secret_texts
 
 
 @pytest.mark.parametrize(

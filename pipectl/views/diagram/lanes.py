@@ -4,9 +4,8 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 
 from pipectl.views.diagram.model import Diagram, Node
-from pipectl.views.overview import Edges
-from pipectl.views.table import shortened
-from pipectl.views.terminal import BOLD, CYAN, DIM, GREEN, RED, YELLOW, Paint, one_line
+from pipectl.views.edges import Edges
+from pipectl.views.terminal import BOLD, CYAN, DIM, GREEN, RED, YELLOW, Paint, one_line, shortened
 
 _MOST_LANES = 14
 _WIDEST = 32

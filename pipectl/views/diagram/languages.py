@@ -5,8 +5,7 @@ from collections.abc import Iterator
 from html import escape
 
 from pipectl.views.diagram.model import Diagram, Node
-from pipectl.views.table import shortened
-from pipectl.views.terminal import one_line
+from pipectl.views.terminal import one_line, shortened
 
 _COLOURS = {  # fill and border
     "run": ("#dcf5e3", "#17803d"),

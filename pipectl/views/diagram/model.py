@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from pipectl.core.events import Listener, Record
 from pipectl.graph.model import Graph, Step
 from pipectl.views.documents import action_of, reasons_of
-from pipectl.views.overview import Edges, join_called
+from pipectl.views.edges import Edges, join_called
 from pipectl.views.terminal import one_line
 
 ACTIONS = ("run", "maybe", "cached", "skip")  # a stage is shown as the first that any of its tasks has
