@@ -40,8 +40,8 @@ def start_function(module: str, name: str, passed: bool, reach: Reach) -> None:
         reach.start(found, name, called=not passed)
 
 
-def start_script(path: str, reach: Reach) -> None:
-    reach.start(reach.importer.script(path))
+def start_script(path: str, name: str, reach: Reach) -> None:
+    reach.start(reach.importer.script(path), name)
 
 
 def start_module(module: str, reach: Reach) -> None:

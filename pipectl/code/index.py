@@ -72,9 +72,11 @@ class CodeIndex:
         """For the function or class `name`. If it is `passed` as a value, its docstring counts too."""
         return self._digest(("value" if passed else "function", root, module, name, python, pythonpath))
 
-    def script(self, root: str, path: str, python: str | None = None, *, pythonpath: str | None = None) -> CodeDigest:
-        """For `python path`."""
-        return self._digest(("script", root, path, "", python, pythonpath))
+    def script(
+        self, root: str, path: str, python: str | None = None, *, pythonpath: str | None = None, whole: bool = False
+    ) -> CodeDigest:
+        """For `python path`. With `whole`, the functions that it does not call count too."""
+        return self._digest(("script", root, path, "*" if whole else "", python, pythonpath))
 
     def module_as_script(
         self, root: str, module: str, python: str | None = None, *, pythonpath: str | None = None
@@ -116,7 +118,7 @@ class CodeIndex:
 
         library = self._library = self._library or Library(self._project, self._disk, self._entries)
         if kind == "script":
-            start = partial(analysis.start_script, target)
+            start = partial(analysis.start_script, target, name)
         elif kind == "module":
             start = partial(analysis.start_module, target)
         elif shared := analysis.redirect(library, python, roots, target, name):

@@ -3,7 +3,7 @@
 import os
 import re
 
-from pipectl.code.disk import Disk, Entries, read_bytes
+from pipectl.code.disk import Disk, Entries, read_bytes, short_digest
 
 Owners = dict[str, dict[str, str]]  # module, then distribution, to version
 
@@ -31,6 +31,10 @@ def _identify(info: str) -> tuple[str, str]:
     if not version:
         stated = re.search(r"^Version: *(\S+)", _text(f"{info}/METADATA") or _text(f"{info}/PKG-INFO"), re.MULTILINE)
         version = stated[1] if stated else "unknown"
+    origin = _text(f"{info}/direct_url.json")
+    if origin and '"editable"' not in origin:  # from a folder or a branch, whose code changes under one version
+        hashes = re.findall(r"^\w+[/.][^,]*,\w+=[^,]+", _text(f"{info}/RECORD"), re.MULTILINE)
+        version += f" ({short_digest(' '.join(sorted(hashes)))[:8]})"
     return re.sub(r"[_.]+", "-", name).lower(), version
 
 

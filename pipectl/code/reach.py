@@ -8,7 +8,7 @@ from pipectl.code.locate import absolute_name
 from pipectl.code.outline import Statement
 from pipectl.code.references import FRAME_GLOBALS, OWN_NAME, Import, Use
 
-_OWN_NAMESPACE = {"builtins.globals", "builtins.locals", "builtins.vars"}
+_OWN_NAMESPACE = {"builtins.globals", "builtins.locals", "builtins.vars", "doctest.testmod", "fire.Fire"}
 _MODULE_BY_NAME = {"importlib.import_module", "builtins.__import__", "importlib.__import__", "sys.modules"}
 _ANY_CODE = {
     *(f"builtins.{name}" for name in ("eval", "exec", "__builtins__", "__path__", *FRAME_GLOBALS)),

@@ -45,7 +45,8 @@ def parse_table(text: str, usual_separator: str, shown: str) -> list[dict[str, s
 
 def _rows(text: str, separator: str, shown: str) -> Iterator[Row]:
     """The rows that are not blank."""
-    spaced = separator != "\t" and bool(re.match(rf"\s*+[^\r\n]*?{re.escape(separator)} ", text))  # as in `a, b`
+    # As in `a, b`, but not `"a, b"`.
+    spaced = separator != "\t" and bool(re.match(rf'\s*+(?:"[^"]*+"|[^"\r\n])*?{re.escape(separator)} ', text))
     # Programs write TSV with no quoting at all, and spreadsheets quote whole cells.
     literal_quotes = separator == "\t" and re.search(r'(?m)(?:^|\t)"(?:[^"]|"")*+(?:"[^\t\r\n]|\Z)', text)
     reader = csv.reader(

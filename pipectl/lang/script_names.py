@@ -2,7 +2,9 @@
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
+from functools import lru_cache
 from itertools import pairwise
+from typing import NamedTuple
 
 from pipectl.lang.shell_programs import SHELLS, program_name
 from pipectl.lang.usage import UNKNOWN
@@ -13,14 +15,14 @@ FILE, MODULE, TEXT = "file", "module", "text"
 SOURCING = ("source", ".")
 PYTHONS = ("python", "pypy")
 PROJECT_MANAGERS = ("uv", "poetry", "pdm")  # they run a command in `.venv`
-_PYTHON_RUNNERS = (*PROJECT_MANAGERS, "spark-submit", "torchrun", "accelerate", "ipython", "coverage", "pytest")
+_PYTHON_RUNNERS = (*PROJECT_MANAGERS, "spark-submit", "torchrun", "accelerate", "ipython", "coverage")
 _OTHERS = ("Rscript", "R", "perl", "ruby", "node", "deno", "julia", "php", "lua", "gnuplot", "snakemake")
 _WITH_OPTION = ("awk", "gawk", "sed", "jq", "psql", "make")  # their script follows -f
 INTERPRETERS = frozenset((*SHELLS, *SOURCING, *PYTHONS, *_PYTHON_RUNNERS, *_OTHERS, *_WITH_OPTION))
 
 SUFFIXES = (".sh", ".bash", ".py", ".R", ".r", ".Rmd", ".qmd", ".pl", ".rb", ".jl", ".awk", ".mk")
 # Commands write such files as often as they run them, so these count only beside a program that can run them.
-SUFFIX_RUN_BY = {
+_SUFFIX_RUN_BY = {
     program: suffix
     for suffix, programs in {
         ".sql": "sqlite duckdb psql mysql mariadb sqlcmd sqlplus bq snowsql spark-sql beeline hive trino "
@@ -32,21 +34,32 @@ SUFFIX_RUN_BY = {
 }
 
 
-def tokens(text: str) -> list[str]:
-    """Whatever may be a file's or a program's name, in any language."""
-    return list(dict.fromkeys(re.findall(r"[\w./][\w./+-]*", text)))
+class Mentions(NamedTuple):
+    suffixes: tuple[str, ...]  # those that count because a program that runs such files is named
+    files: list[str]  # the names that may be code
+    modules: list[str]  # what Python code in the text may import
 
 
 def may_name_code(text: str) -> bool:
-    return "PATH=" in text or any(
-        (name := program_name(token)) in INTERPRETERS or name in SUFFIX_RUN_BY or looks_like_code(token, SUFFIXES)
-        for token in tokens(text)
+    tokens = _tokens(text)
+    runs_code = any(name in INTERPRETERS or name in _SUFFIX_RUN_BY for name in map(program_name, tokens))
+    return runs_code or "PATH=" in text or bool(like_code(tokens, SUFFIXES))
+
+
+@lru_cache(maxsize=256)
+def mentions(text: str) -> Mentions:
+    """What `text` names, in whatever language it is written."""
+    tokens = _tokens(text)
+    return Mentions(
+        tuple({_SUFFIX_RUN_BY[name] for name in map(program_name, tokens) if name in _SUFFIX_RUN_BY}),
+        like_code(tokens, (*SUFFIXES, *_SUFFIX_RUN_BY.values())),
+        _imported_modules(text) if "python" in text.lower() else [],
     )
 
 
-def looks_like_code(word: str, suffixes: tuple[str, ...]) -> bool:
-    """Whether it ends like a script, or is spelled like a program: `./align`."""
-    return word.endswith(suffixes) or (word.startswith("./") and "." not in word[2:])
+def like_code(words: Iterable[str], suffixes: tuple[str, ...]) -> list[str]:
+    """Those that end like a script, or are spelled like a program: `./align`."""
+    return [word for word in words if word.endswith(suffixes) or (word[:2] == "./" and "." not in word[2:])]
 
 
 def handed_code(words: Sequence[str]) -> Iterator[tuple[str, Iterable[tuple[str, str]]]]:
@@ -65,12 +78,12 @@ def handed_code(words: Sequence[str]) -> Iterator[tuple[str, Iterable[tuple[str,
 
 def _arguments(interpreter: str, arguments: Sequence[str]) -> Iterator[tuple[str, str]]:
     for previous, word in pairwise(["", *arguments]):
-        option = previous[-1] if re.fullmatch(r"-[A-Za-z]+", previous) else ""  # the last of a group takes the value
+        option = previous[-1] if previous[:1] == "-" and previous[1:].isalpha() else ""  # the last of a group
         if interpreter in _WITH_OPTION:
             if option == "f" or previous in ("--file", "--from-file"):
                 yield FILE, word
-            elif joined := re.fullmatch(r"(?:-f|--file=)(.+)", word):
-                yield FILE, joined[1]
+            elif word.startswith(("-f", "--file=")):
+                yield FILE, word.removeprefix("-f").removeprefix("--file=")
         elif option == "m" and interpreter in (*PYTHONS, *_PYTHON_RUNNERS):
             yield MODULE, word
             return
@@ -86,8 +99,12 @@ def _arguments(interpreter: str, arguments: Sequence[str]) -> Iterator[tuple[str
             yield FILE, word
 
 
-def imported_modules(text: str) -> list[str]:
-    """What Python code inside `text` may import."""
+def _tokens(text: str) -> list[str]:
+    """Whatever may be a file's or a program's name."""
+    return list(dict.fromkeys(re.findall(r"[\w./][\w./+-]*", text)))
+
+
+def _imported_modules(text: str) -> list[str]:
     names = r"[\w.]+(?: +as +\w+)?"
     modules = []
     for package, listed in re.findall(rf"(?:\bfrom +([\w.]+) +)?\bimport +[(\s]*(\*|{names}(?:\s*,\s*{names})*)", text):

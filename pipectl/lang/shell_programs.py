@@ -1,6 +1,7 @@
 """What pipectl knows about particular commands."""
 
 import re
+from functools import lru_cache
 
 from pipectl.lang.shell_words import Word
 
@@ -43,6 +44,7 @@ _CODE_OPTIONS = {
 }
 
 
+@lru_cache(maxsize=4096)
 def program_name(path: str) -> str:
     """Without its folder and version: `python` for `.venv/bin/python3.12`."""
     name = path.rpartition("/")[2]

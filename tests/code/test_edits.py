@@ -72,6 +72,7 @@ RERUNS = {
     "module dict": case("import helpers\ndef f(): return helpers.__dict__['g']()", G),
     "module getattr": case(CALLS_G, "def __getattr__(name): return «int|str»"),
     "globals": case(G + "def f(): return globals()['g']()"),
+    "command line from a module": case("import fire\n" + G + "def f(): fire.Fire()"),
     "own module": case("import sys\n" + G + "def f(): return sys.modules[__name__].g()"),
     "frame": case("import sys\n" + G + "def f(): return sys._getframe().f_globals['g']()"),
     "eval": case(G + "def f(): return eval('g()')"),

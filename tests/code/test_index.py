@@ -169,6 +169,19 @@ def test_a_package_counts_by_the_version_of_its_distribution(sources):
     assert sources.digest(python=PYTHON).parts["package pyyaml"] == "6.1"
 
 
+def test_a_package_from_a_branch_counts_by_content_too(sources):
+    sources.write({"steps.py": "import ours\ndef f(): 0"})
+    versions = []
+    for commit, content in (("1", "a"), ("2", "a"), ("3", "b")):
+        record = f"ours/__init__.py,sha256={content},1\nours-1.0.dist-info/direct_url.json,sha256={commit},1\n"
+        origin = f'{{"vcs_info": {{"commit_id": "{commit}"}}}}'
+        files = {"ours-1.0.dist-info/RECORD": record, "ours-1.0.dist-info/direct_url.json": origin}
+        shutil.rmtree(sources.root / SITE / "ours-1.0.dist-info", ignore_errors=True)
+        install(sources, {"ours/__init__.py": "", **files})
+        versions.append(sources.digest(python=PYTHON).parts["package ours"])
+    assert versions[0] == versions[1] != versions[2]
+
+
 def test_the_running_interpreter_s_packages(sources):
     assert sources.digest("pytest", "main").parts["package pytest"] == pytest.__version__
 

@@ -37,6 +37,7 @@ def test_a_table_however_it_was_saved(read, text):
 
 def test_cells_keep_what_is_in_them(read):
     assert read('a,b\n"x,\n""y""", 1;2\n') == [{"a": 'x,\n"y"', "b": " 1;2"}]
+    assert read('"a, b",c\n1, 2\n') == [{"a, b": "1", "c": " 2"}]
     assert read("price, EUR;n\n1,5;2\n3;4\n") == [{"price, EUR": "1,5", "n": "2"}, {"price, EUR": "3", "n": "4"}]
     assert read('a\tb\n"x" y\t"z\n', "t.tsv") == [{"a": '"x" y', "b": '"z'}]
     assert read("a\n" + "x" * 200_000) == [{"a": "x" * 200_000}]

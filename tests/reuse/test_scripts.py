@@ -15,6 +15,7 @@ TOOLS = {
     "spark-submit": '#!/bin/sh\nexec python3 "$@"\n',
     "sqlite3": '#!/bin/sh\nexec python3 -c "${2:-$(cat)}"\n',
     "psql": '#!/bin/sh\nexec python3 "${1#*=}"\n',
+    "check": '#!/bin/sh\nexec python3 -c "$(cat "$1")\nshow()"\n',
     "make": "#!/bin/sh\nexec sh Makefile\n",
 }
 CASES = {
@@ -54,6 +55,7 @@ CASES = {
     "module_that_runs_a_script": ("python3 -m cProfile -o /dev/null a.py", {"a.py": PYTHON}),
     "named_interpreter": ('"${SOME_PYTHON:-python3}" a.py', {"a.py": PYTHON}),
     "named_interpreter_and_module": ('"${SOME_PYTHON:-python3}" -m a', {"a.py": PYTHON}),
+    "test_runner": ("check test_a.py", {"test_a.py": FUNCTION}),
     "other_runner": ("spark-submit ${{ 'a' + '.p' + 'y' }}", {"a.py": USES_LIBRARY, "library.py": FUNCTION}),
     "one_liner": ('python3 -c "import os as o, a; a.show()"', {"a.py": FUNCTION}),
     "here_document": ("python3 - <<END\nfrom p import (\n  a,\n)\na.show()\nEND", {"p/a.py": FUNCTION}),
@@ -108,7 +110,7 @@ def test_a_variable_counts_however_the_command_names_it(project):
         assert [name for name in stages if values[name] != word] == []
 
 
-def test_comments_in_a_shell_script_change_nothing(project):
+def test_comments_in_a_command_or_a_shell_script_change_nothing(project):
     project.spec('stages.a = { run = "./a.sh", cache = true }')
     project.write("a.sh", '#!/bin/bash\n. "$(dirname "$0")/lib.sh"\necho one\n').chmod(0o755)
     project.write("lib.sh", "true\n")
@@ -116,6 +118,7 @@ def test_comments_in_a_shell_script_change_nothing(project):
     project.cli("run")
     project.edit("a.sh", "echo one", "\n  # It's not $A, as in old.py.\necho one  # why")
     project.write("lib.sh", "# Shared.\ntrue\n")
+    project.edit("pipeline.toml", "./a.sh", "./a.sh  # not old.py")
     assert project.ran(env={"A": "1"}) == set()
     project.edit("a.sh", "echo one", "echo two")
     assert project.json("run")["tasks"][0]["reasons"] == ["script a.sh changed"]

@@ -1,12 +1,14 @@
 """The project scripts that a command executes, sources or hands to an interpreter."""
 
 import os
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from functools import lru_cache
+from typing import TYPE_CHECKING
 
 from pipectl.code.locate import is_environment
 from pipectl.core.reasons import INPUT, SCRIPT
 from pipectl.engine.context import Context
+from pipectl.engine.tasks.places import Places
 from pipectl.engine.tasks.recipe import Recipe
 from pipectl.engine.values import hashed
 from pipectl.graph.model import Step
@@ -15,8 +17,11 @@ from pipectl.lang.command import Command
 from pipectl.lang.shell_programs import SHELLS, program_name
 from pipectl.lang.shell_script import scan
 from pipectl.lang.shell_words import HOLE
-from pipectl.lang.usage import UNKNOWN, Usage, usage_of, variables_of, variables_read
+from pipectl.lang.usage import Usage, usage_of, variables_of, variables_read
 from pipectl.workspace.paths import holds
+
+if TYPE_CHECKING:
+    from pipectl.code.index import CodeDigest
 
 _LARGEST_SCANNED = 1 << 20
 _LIKE_BASH = ("bash", "sh", "dash", *names.SOURCING)  # the shells whose comments can be told
@@ -27,8 +32,8 @@ def may_use_scripts(context: Context, command: Command, sets_path: bool) -> bool
     """Most commands name only system programs, and then no task has to look at its words."""
     if command.programs is None or sets_path or names.may_name_code(command.code):
         return True
-    search = context.environ.get("PATH", "")
-    return any("/" in name or _own_program(context, search, context.project.root, name) for name in command.programs)
+    places = Places(context, context.project.root, {})
+    return any("/" in name or _may_be_code(context, places.program(name)) for name in command.programs)
 
 
 def code_files(context: Context, step: Step) -> list[str]:
@@ -60,15 +65,14 @@ class ScriptSearch:
         self._env = env
         self._outputs = outputs
         self._guess = guess
-        self._folders = [folder]  # wherever a `cd` may have led
-        self._search = env.get("PATH") or context.environ.get("PATH", "")
-        self._pythonpaths: list[str] = []  # each value that the command gives PYTHONPATH
+        self._places = Places(context, folder, env)
         self._suffixes: tuple[str, ...] = names.SUFFIXES
         self._seen: set[str] = set()
-        self._written: set[str] = set()
+        self._written: list[str] = []
 
     def add_commands(self, usage: Usage) -> None:
-        self._note_places(usage)
+        self._places.follow(usage)
+        self._written += usage.written
         for words in usage.commands:
             self._add_program(words[0])
             for interpreter, candidates in names.handed_code(words):
@@ -76,94 +80,51 @@ class ScriptSearch:
                     if form == names.TEXT:
                         self.add_shell_text(word)
                     elif form == names.MODULE:
-                        self._add_module(word, self._python(interpreter))
+                        self._add_module(word, self._places.python(interpreter))
                     elif self._add(word, interpreter):
                         break
-        self.add_mentions(usage.code)
-        for word in (*usage.words, *self._env.values()):
-            for name in {word: None, word.partition("=")[2]: None}:
-                self._add_guess(name, unless_input=True)  # or a loop over source files would analyse each
-
-    def add_mentions(self, text: str) -> None:
-        """What `text` names, in whatever language it is written."""
-        tokens = _tokens(text)
-        self._suffixes += tuple(filter(None, map(names.SUFFIX_RUN_BY.get, map(program_name, tokens))))
-        for token in tokens:
-            self._add_guess(token)
-        if "import" in text and "python" in text.lower():
-            for module in names.imported_modules(text):
-                self._add_module(module, self._python(""), imported=True)
+        self._add_mentions(usage.code)
+        words = [*usage.words, *self._env.values()]
+        words += [word.partition("=")[2] for word in words if "=" in word]
+        self._add_guesses(words, unless_input=True)  # or a loop over source files would analyse each
 
     def add_shell_text(self, text: str) -> None:
         variables, usage = _read_shell(text)
         self._recipe.add_variables(self._context, variables, self._env)
         self.add_commands(usage)
 
-    def _note_places(self, usage: Usage) -> None:
-        """Follows what changes where things are found. Which command it holds for is not known, so it holds for all."""
-        for words in usage.commands:
-            if words[0] in ("cd", "pushd") and len(words) > 1:
-                self._folders = list(dict.fromkeys([*self._folders, *self._find_folders([words[-1]])]))
-            elif program_name(words[0]) in names.PROJECT_MANAGERS:
-                self._search_first([".venv/bin"])
-        for word in usage.words:
-            name, _, value = word.partition("=")
-            if word.endswith("/bin/activate"):
-                self._search_first([os.path.dirname(word)])
-            elif name == "PATH":
-                self._search_first(value.split(":"))
-            elif name == "PYTHONPATH":
-                before = self._pythonpaths[-1:] or [self._env.get(name) or self._context.environ.get(name, "")]
-                self._pythonpaths.append(":".join(filter(None, [*self._find_folders(value.split(":")), *before])))
-        self._written.update(full for word in usage.written for full in self._places(word))
-
-    def _search_first(self, words: Iterable[str]) -> None:
-        self._search = ":".join([*self._find_folders(words), self._search])
-
-    def _places(self, word: str) -> list[str]:
-        """An unknown start, as in `"$HERE/lib.sh"`, is taken for any of the known folders."""
-        word = word.removeprefix(f"{UNKNOWN}/")
-        return [os.path.normpath(os.path.join(folder, word)) for folder in self._folders]
-
-    def _find_folders(self, words: Iterable[str]) -> list[str]:
-        places = (place for word in words for place in self._places("." if word == UNKNOWN else word))
-        return list(dict.fromkeys(filter(os.path.isdir, places)))
-
-    def _find_files(self, word: str) -> list[str]:
-        places = self._places(word)
-        if UNKNOWN in word and os.path.basename(word).strip(UNKNOWN):
-            from glob import escape, glob
-
-            for pattern in (word, word.removeprefix(f"{UNKNOWN}/")):
-                found = (sorted(glob(os.path.join(escape(folder), pattern))) for folder in self._folders)
-                places += [os.path.normpath(file) for files in found for file in files]
-        return list(dict.fromkeys(places))
-
     def _add_program(self, program: str) -> None:
         if "/" in program:
             self._add(program, "")
-        elif found := _own_program(self._context, self._search, self._folders[0], program):
+        elif (found := self._places.program(program)) and _may_be_code(self._context, found):
             self._add(found, "")
         elif program == "make" and self._guess:
-            any(self._add(name, program) for name in _MAKEFILES)
+            for name in _MAKEFILES:
+                self._add(name, program)
 
-    def _add_guess(self, word: str, unless_input: bool = False) -> None:
-        if not (self._guess and names.looks_like_code(word, self._suffixes)):
-            return
-        for full in self._find_files(word):
-            if full in self._written or (unless_input and self._is_input(self._canonical(full))):
-                continue
-            if word.endswith(self._suffixes) or os.access(full, os.X_OK):
-                self._add_place(full, word, "")
+    def _add_mentions(self, text: str) -> None:
+        suffixes, files, modules = names.mentions(text)
+        self._suffixes += suffixes
+        self._add_guesses(files)
+        for module in modules:
+            self._add_module(module, self._places.python(), imported=True)
+
+    def _add_guesses(self, words: list[str], unless_input: bool = False) -> None:
+        for word in names.like_code(words, self._suffixes) if self._guess else ():
+            for full in self._places.matches(word):
+                if self._is_written(full) or (unless_input and self._is_input(self._canonical(full))):
+                    continue
+                if word.endswith(self._suffixes) or os.access(full, os.X_OK):
+                    self._add_path(full, word, "")
 
     def _add(self, word: str, interpreter: str) -> bool:
         """Whether `word` names a file. With no `interpreter`, the file says which it needs."""
-        places = self._find_files(word)
+        paths = self._places.matches(word)
         if program_name(interpreter) in names.PYTHONS:
-            places = [f"{place}/__main__.py" if os.path.isdir(place) else place for place in places]
-        return sum(self._add_place(full, word, interpreter) for full in places) > 0
+            paths = [f"{full}/__main__.py" if os.path.isdir(full) else full for full in paths]
+        return sum(self._add_path(full, word, interpreter) for full in paths) > 0
 
-    def _add_place(self, full: str, word: str, interpreter: str) -> bool:
+    def _add_path(self, full: str, word: str, interpreter: str) -> bool:
         context, path = self._context, self._canonical(full)
         if path in self._seen or any(holds(output, path) for output in self._outputs):
             return True
@@ -183,9 +144,8 @@ class ScriptSearch:
     def _add_file(self, full: str, path: str, interpreter: str) -> None:
         context, recipe, kind = self._context, self._recipe, program_name(interpreter)
         if kind in names.PYTHONS or full.endswith(".py"):
-            python = self._python(interpreter)
-            for pythonpath in self._each_pythonpath():
-                code = context.code.script(self._folders[0], full, python, pythonpath=pythonpath)
+            # A file that is only named may be loaded by a tool such as pytest, which calls any function in it.
+            for code in self._script_digests(full, self._places.python(interpreter), whole=not interpreter):
                 recipe.add_code(context, code, tuple(self._env))
             return
         if INPUT + path not in recipe.parts:
@@ -193,51 +153,44 @@ class ScriptSearch:
         text = _text_of(full)
         if kind not in (*SHELLS, *names.SOURCING):
             recipe.add_variables(context, variables_read(text), self._env)
-            self.add_mentions(text)
+            self._add_mentions(text)
             return
         if text and kind in _LIKE_BASH and SCRIPT + path in recipe.parts:
             recipe.parts[SCRIPT + path] = hashed(scan(text).meaning)
-        if scan(text).names_own_file and os.path.dirname(full) not in self._folders:
-            self._folders.append(os.path.dirname(full))
+        if scan(text).names_own_file:  # to find its neighbours
+            self._places.enter(os.path.dirname(full))
         self.add_shell_text(text)
 
     def _add_entry_point(self, full: str) -> None:
         """An environment's programs are not the project's, but one from an editable install starts its code."""
-        python = os.path.join(os.path.dirname(full), "python")
-        for pythonpath in self._each_pythonpath():
-            code = self._context.code.script(self._folders[0], full, python, pythonpath=pythonpath)
+        for code in self._script_digests(full, os.path.join(os.path.dirname(full), "python"), whole=False):
             if len(code.files) > 1:
                 self._recipe.add_code(self._context, code, tuple(self._env))
 
+    def _script_digests(self, full: str, python: str, whole: bool) -> Iterator["CodeDigest"]:
+        for pythonpath in self._places.pythonpaths:
+            yield self._context.code.script(self._places.folders[0], full, python, pythonpath=pythonpath, whole=whole)
+
     def _add_module(self, module: str, python: str, imported: bool = False) -> None:
         index = self._context.code
-        for folder in self._folders:
-            for pythonpath in self._each_pythonpath():
+        for folder in self._places.folders:
+            for pythonpath in self._places.pythonpaths:
                 if imported:
                     code = index.function(folder, module, "*", python, pythonpath=pythonpath)
                 else:
                     code = index.module_as_script(folder, module, python, pythonpath=pythonpath)
                 self._recipe.add_code(self._context, code, tuple(self._env))
 
-    def _each_pythonpath(self) -> list[str | None]:
-        return [*dict.fromkeys(self._pythonpaths)] or [self._env.get("PYTHONPATH")]
-
-    def _python(self, interpreter: str) -> str:
-        word = interpreter if program_name(interpreter) in names.PYTHONS else "python3"
-        if "/" in word:
-            places = self._places(word)
-            return next(filter(os.path.exists, places), places[0])
-        return _which(self._context, self._search, self._folders[0], word) or word
-
     def _canonical(self, full: str) -> str:
         project = self._context.project
-        return project.canonical(project.root, os.path.relpath(full, project.root))
+        inside = full.removeprefix(project.prefix)
+        return project.canonical(project.root, inside if inside != full else os.path.relpath(full, project.root))
+
+    def _is_written(self, full: str) -> bool:
+        return any(full in self._places.spellings(word) for word in names.like_code(self._written, self._suffixes))
 
     def _is_input(self, path: str) -> bool:
         return any(INPUT + path in recipe.parts for recipe in (self._recipe, *self._recipe.layers))
-
-
-_tokens = lru_cache(maxsize=256)(names.tokens)
 
 
 @lru_cache(maxsize=256)
@@ -248,9 +201,9 @@ def _read_shell(text: str) -> tuple[frozenset[str], Usage]:
 
 def _text_of(file: str) -> str:
     """Nothing for a file that is too large to be written by hand, or is not text."""
-    if os.path.getsize(file) > _LARGEST_SCANNED:
-        return ""
     with open(file, "rb") as stream:
+        if b"\0" in stream.peek() or os.path.getsize(file) > _LARGEST_SCANNED:
+            return ""
         content = stream.read()
     return "" if b"\0" in content else os.fsdecode(content)
 
@@ -275,17 +228,6 @@ def _is_entry_point(file: str) -> bool:
     return _is_installed(file) and (text := _text_of(file)).startswith("#!") and "python" in text[:1000]
 
 
-def _own_program(context: Context, search: str, folder: str, program: str) -> str | None:
-    """Where `program` is, if it may be or start project code."""
-    found = _which(context, search, folder, program)
-    return found if found and (found.startswith(context.project.prefix) or _is_entry_point(found)) else None
-
-
-def _which(context: Context, search: str, folder: str, program: str) -> str | None:
-    key = search, folder, program
-    if key not in context.programs:
-        places = (os.path.normpath(os.path.join(folder, entry, program)) for entry in search.split(":"))
-        context.programs[key] = next(
-            (path for path in places if os.access(path, os.X_OK) and os.path.isfile(path)), None
-        )
-    return context.programs[key]
+def _may_be_code(context: Context, program: str | None) -> bool:
+    """Whether a program that was found on PATH may be, or start, the project's code."""
+    return program is not None and (program.startswith(context.project.prefix) or _is_entry_point(program))
