@@ -21,6 +21,7 @@ from pipectl.workspace.digests import Digests
 
 if TYPE_CHECKING:
     from pipectl.code.index import CodeIndex
+    from pipectl.worker.protocol import Saved
 
 
 class Context:
@@ -93,9 +94,10 @@ class Context:
         """A fingerprint that cannot be looked up in a table of likely texts."""
         return f"#{blake3(repr(text).encode(), key=self.database.salt).hexdigest(16)}"
 
-    def salted_pair(self, digest: str) -> str:
-        """A worker's digest of a value that holds a secret, made safe to store."""
-        return PRIVATE.join(map(self.salted, digest.split(PRIVATE)))
+    def with_safe_digest(self, saved: "Saved") -> "Saved":
+        """A worker's digest of a value that holds a secret is salted before it is stored."""
+        digest, data, classes, is_secret = saved
+        return (PRIVATE.join(map(self.salted, digest.split(PRIVATE))), data, classes, True) if is_secret else saved
 
     def read_table(self, full: str, shown: str) -> Any:
         """Each item of a loop may read the same table."""

@@ -2,7 +2,7 @@
 
 from collections import deque
 from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from pipectl.core.data import PathList
 from pipectl.engine.values import NONE, Value, hashed
@@ -11,13 +11,22 @@ from pipectl.graph.model import Graph, Step
 if TYPE_CHECKING:
     from pipectl.engine.tasks.blueprint import Blueprint
     from pipectl.executors.base import WorkerKind
-    from pipectl.worker.protocol import Call
+    from pipectl.worker.protocol import Saved
 
 NO_ITEM: Any = object()
 NO_PATHS = PathList()
 
 # How far a run has been stopped. Failure handlers still run at the first level, and `finally` at the second.
 FAILING_FAST, SIGNALLED, HURRIED = 1, 2, 3
+
+
+class GeneratedCall(NamedTuple):
+    """A worker's `Call`, with names."""
+
+    label: str
+    work: "Saved"  # the function and its arguments
+    taken: tuple[int, ...]  # the positions of the calls whose values it takes
+    after: tuple[int, ...]  # and of those that it only follows
 
 
 class Scope:
@@ -60,7 +69,7 @@ class Node:
 
     item: Any = NO_ITEM
     twin: "Node | None" = None
-    call: "Call | None" = None
+    call: GeneratedCall | None = None
     generator: "Node | None" = None  # of a call: the stage or item that it comes from in the end
     filing = ""  # of a call that is not cached: what tells its checkpoint from those of the others
     depth = 0  # of generators

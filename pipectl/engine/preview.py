@@ -26,7 +26,8 @@ class _Preview(Decider):
     @cached_property
     def _unfinished(self) -> set[str]:
         """The outputs that a live run is writing, or that a crashed one was."""
-        return {path for _, claim in Claims(self.context.database, 0).of_others() for path, _ in claim[2]}
+        claims = Claims(self.context.database, 0).of_others()
+        return {path for _, (_, _, outputs) in claims for path, _ in outputs}
 
     def waits_for_other_writer(self, task: Task) -> bool:
         unfinished = [path for path in task.outputs if path in self._unfinished]
@@ -95,7 +96,7 @@ class Acceptor(_Preview):
             product = value, tuple(filter(None, digests)), metrics, expansion, nonce, task.secret
             self.reuse.save(task, product)
             for path, digest in zip(task.outputs, digests, strict=True):
-                if (how_made(context.database, path) or (None,))[0] != digest:
+                if not (made := how_made(context.database, path)) or made.digest != digest:
                     record_made(context.database, path, NOT_OURS, node.name, 0)
             self.adopt(task, product, RAN)
             return

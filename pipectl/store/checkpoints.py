@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from pipectl.core.reasons import Parts
 from pipectl.store.database import Database, pack, unpack
@@ -86,6 +86,12 @@ def record_made(database: Database, path: str, digest: str | None, task: str, ru
     database.queue("INSERT OR REPLACE INTO made VALUES (?, ?, ?, ?)", (os.fsencode(path), digest, task, run))
 
 
-def how_made(database: Database, path: str) -> tuple[str | None, str, int] | None:
-    """The digest that the path had when pipectl made it, the task, and the run's number."""
-    return database.query("SELECT digest, task, run FROM made WHERE path = ?", (os.fsencode(path),)).fetchone()  # type: ignore[no-any-return]
+class Made(NamedTuple):
+    digest: str | None  # that the path had then
+    task: str
+    run: int
+
+
+def how_made(database: Database, path: str) -> Made | None:
+    row = database.query("SELECT digest, task, run FROM made WHERE path = ?", (os.fsencode(path),)).fetchone()
+    return Made(*row) if row else None

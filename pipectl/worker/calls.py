@@ -64,18 +64,19 @@ class CallRunner:
     def run(self, job: CallJob) -> Outcome:
         started = time.perf_counter()
         saved = failure = expansion = Current.metrics = None
+        _, _, _, outputs = job
         streams = sys.stdout, sys.stderr
         self._shared.used.clear()
         try:
             saved, expansion = self._conclude(self._invoke(job))
-            if job[3]:
-                self._open_outputs.settle(job[3], close=not self._shared.used)  # a shared value may own the file
+            if outputs:
+                self._open_outputs.settle(outputs, close=not self._shared.used)  # a shared value may own the file
         except Terminated:
             raise
         except BaseException as error:
-            failure = _describe(error)
-            if self._shared.unmade and failure[0] != LOST:
-                failure = failure[0], f"{MAKING}{self._shared.unmade}: {failure[1]}", failure[2]
+            kind, line, detail = failure = _describe(error)
+            if self._shared.unmade and kind != LOST:
+                failure = kind, f"{MAKING}{self._shared.unmade}: {line}", detail
             self._shared.unmade = ""
             try:
                 self._shared.drop_used()

@@ -48,11 +48,11 @@ def serve(descriptor: int, make_runner: Callable[[Setup], Runner]) -> None:
             if lease:
                 send_reply(replies, marker, (BEGAN,))
             for left, job in enumerate(jobs, 1 - len(jobs)):
-                outcome = runner.run(job)
+                _, _, _, failure, _ = outcome = runner.run(job)
                 if os.getpid() != own_id:  # the task forked, and its child came back here
                     os._exit(0)
-                if outcome[3] and runner.has_left_work_running():
-                    send_reply(replies, marker, (TAINTED, outcome[3]))
+                if failure and runner.has_left_work_running():
+                    send_reply(replies, marker, (TAINTED, failure))
                     requests.peek(1)  # until pipectl ends this session
                     return
                 if not left:
@@ -60,7 +60,7 @@ def serve(descriptor: int, make_runner: Callable[[Setup], Runner]) -> None:
                 send_reply(replies, marker, (FINISHED, outcome))
                 # The clock is read after the reply is written. So once the deadline has passed, pipectl knows
                 # from the replies alone which jobs will never start, and can give them to another worker.
-                if monotonic() >= deadline or (stop_at_failure and outcome[3]):
+                if monotonic() >= deadline or (stop_at_failure and failure):
                     break
             send_reply(replies, marker, (ENDED, runner.end_batch(), None if left else outcome))
             _linger(incoming)

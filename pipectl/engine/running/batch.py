@@ -79,16 +79,17 @@ class Batch:
         self._progress = done, total
 
     def finished(self, outcome: "Outcome") -> None:
+        seconds, _, _, failure, _ = outcome
         start = None
-        if (self._log or self._log_error or outcome[3]) and not self.abandoned:
-            start = self._close_log(outcome[3])
+        if (self._log or self._log_error or failure) and not self.abandoned:
+            start = self._close_log(failure)
             if error := self._log_error:
                 self._log_error, start = None, None
-                failure = outcome[3] or (ABORT, f"its log could not be written: {error.strerror}", "")
-                outcome = outcome[0], None, None, failure, None
+                failure = failure or (ABORT, f"its log could not be written: {error.strerror}", "")
+                outcome = seconds, None, None, failure, None
         self._hooks.attempts.append((self.tasks[self._position], outcome, self._started, start))
         self._position += 1
-        self._started += outcome[0]
+        self._started += seconds
         self._progress = None, None
 
     def revoke(self) -> None:
@@ -110,8 +111,8 @@ class Batch:
     @property
     def value_files(self) -> set[str]:
         stored = [value for task in self.tasks for value in task.taken if type(value) is Stored]
-        calls = [task.node.call[1] for task in self.tasks if task.node.call]
-        return {value.digest for value in stored if value.data is None} | {call[0] for call in calls if call[1] is None}
+        stored += [Stored(task.node.call.work) for task in self.tasks if task.node.call]
+        return {value.digest for value in stored if value.data is None}
 
     @property
     def code_files(self) -> set[str]:
@@ -140,7 +141,8 @@ class Batch:
 
     def _close_log(self, failure: "Failure | None") -> int | None:
         """Gives where the attempt begins in the log, if there is one."""
-        traceback = failure[2] if failure and failure[0] != LOST else ""
+        kind, _, detail = failure or ("", "", "")
+        traceback = detail if kind != LOST else ""
         try:
             if log := self._log or (self._open_log() if traceback else None):
                 log.close(self._hooks.context.secrets.mask(traceback))

@@ -96,8 +96,10 @@ class Outputs:
     def _found_at(self, path: str) -> tuple[str | None, bool]:
         """The digest of a previous output, and whether pipectl made that."""
         digest = self._context.digests.of(path, False, patient=True)
-        made = (how_made(self._context.database, path) or (None,))[0]
-        return digest, bool(digest and made and made.removesuffix(EXECUTABLE) == digest.removesuffix(EXECUTABLE))
+        recorded = (made := how_made(self._context.database, path)) and made.digest
+        return digest, bool(
+            digest and recorded and recorded.removesuffix(EXECUTABLE) == digest.removesuffix(EXECUTABLE)
+        )
 
     def _files_in(self, path: str, digest: str) -> Iterator[str]:
         yield path

@@ -47,7 +47,8 @@ class Overlap:
     def writer(self, patterns: Sequence[str]) -> int | None:
         """The number of a run that is writing something that the canonical patterns touch."""
         self.refresh()
-        return next((run for run, claim in self._others if _meet(patterns, (path for path, _ in claim[2]))), None)
+        writers = (run for run, (_, _, outputs) in self._others if _meet(patterns, (path for path, _ in outputs)))
+        return next(writers, None)
 
     def announce_wait(self, name: str, run: int) -> None:
         if run not in self._told:
@@ -68,9 +69,9 @@ class Overlap:
                 maker = ledger.owners.get(owned)
                 if not (maker and maker.digests and (made := how_made(context.database, owned))):
                     continue
-                by_other = made[2] not in (0, context.run_number) and made[0] not in maker.digests
+                by_other = made.run not in (0, context.run_number) and made.digest not in maker.digests
                 if by_other and context.digests.of(owned, False, patient=True) not in maker.digests:
-                    message = f"run {self._id(made[2])} has replaced {owned} since {maker.name} made it for this run"
+                    message = f"run {self._id(made.run)} has replaced {owned} since {maker.name} made it for this run"
                     raise TaskError(message, "run again, or give each set of parameters outputs of its own")
 
     def _id(self, number: int) -> str:

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from pipectl.core.data import Pending
 from pipectl.core.events import RAN, SUCCEEDED, FailureReport
 from pipectl.core.problem import TaskError
-from pipectl.engine.node import Node
+from pipectl.engine.node import GeneratedCall, Node
 from pipectl.engine.running.batch import Attempt
 from pipectl.engine.running.dispatch import STOPPED
 from pipectl.engine.running.interference import Interference
@@ -55,7 +55,7 @@ class Settler:
         self._context.forget_tables()
         for attempt in attempts:
             task, outcome, started, log_start = attempt
-            failure = outcome[3]
+            seconds, _, metrics, failure, _ = outcome
             if self._decider.unused and not (failure and (failure == STOPPED or failure[1].startswith(MAKING))):
                 self._decider.use_shared(task.taken)
             if not failure:
@@ -69,8 +69,8 @@ class Settler:
                     failure = ERROR, str(error), ""
                 except OSError as error:
                     failure = ERROR, self._context.describe(error), ""
-            task.node.metrics = self._context.secrets.mask_data(outcome[2])
-            self._fail(task, failure, started, outcome[0], log_start)
+            task.node.metrics = self._context.secrets.mask_data(metrics)
+            self._fail(task, failure, started, seconds, log_start)
 
     def settle_generator(self, node: Node, status: str) -> bool:
         """For one with outputs, which are whole only now that its calls are done. False if that fails it."""
@@ -100,9 +100,9 @@ class Settler:
             if task.settings.capture:
                 from pipectl.lang.tables import parse_capture
 
-                saved = context.shelf.save(parse_capture(saved[1] or b"", task.settings.capture))
-            if saved[3]:
-                saved = context.salted_pair(saved[0]), *saved[1:]
+                saved = context.shelf.save(parse_capture(Stored(saved).data or b"", task.settings.capture))
+            if context.secrets.texts:
+                saved = context.with_safe_digest(saved)
         if expansion and task.outputs:  # its calls write them, so it has not succeeded yet
             product: Product = saved, (), metrics, expansion, None, None
         else:
@@ -111,7 +111,7 @@ class Settler:
         blueprint.pace.seconds += seconds
         if node.original and node.original.group:
             for child, call in zip(node.original.group.children, expansion[0] if expansion else (), strict=False):
-                child.call = call
+                child.call = GeneratedCall(*call)
             if saved and type(node.original.value) is Stored and node.original.value is not NONE:
                 self._replace_value(node.original, node.original.value, saved)
             self._flow.pass_on(node, RAN)
@@ -209,7 +209,7 @@ def _cut(text: str, longest: int) -> str:
 
 def _without_secrets(product: "Product") -> "Product":
     def stored(saved: "Saved") -> "Saved":
-        return ("#secret", None, (), True) if saved[3] else saved
+        return ("#secret", None, (), True) if Stored(saved).secret else saved
 
     value, digests, metrics, expansion, nonce, secret = product
     if expansion:

@@ -31,7 +31,8 @@ def make_job(task: Task, futures: Sequence[Value] = ()) -> None:
     task.kind = worker_kind(task)
     if call:
         task.taken = _at_hand(futures)
-        task.job = None, names.folder, (pickle.dumps((*call[1][:2], list(futures)), PICKLE_PROTOCOL),), ()
+        digest, data, _, _ = call.work
+        task.job = None, names.folder, (pickle.dumps((digest, data, list(futures)), PICKLE_PROTOCOL),), ()
         return
     action = task.action
     assert action and action.function

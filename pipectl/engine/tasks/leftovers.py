@@ -26,10 +26,10 @@ def is_leftover(context: Context, node: Node, path: str, by_name: bool = False) 
         return True
     full = context.project.full(path)
     made = next(filter(None, (how_made(context.database, place) for place in places)), None)
-    maker = f"{made[1]}/" if made and made[1].startswith(scope.prefix) else ""
+    maker = f"{made.task}/" if made and made.task.startswith(scope.prefix) else ""
     stage = maker[len(scope.prefix) :].partition("/")[0].partition("[")[0]
     is_gone = "[" in maker and not by_name and stage not in scope.spec.stages
-    is_orphan = made and is_gone and not _is_of_other_spec(context, made[2])
+    is_orphan = made and is_gone and not _is_of_other_spec(context, made.run)
     for edge in node.step.edges:
         source = node.source(edge.source)
         if not (edge.files and source and source.status) or (edge.source in scope.only and not edge.twin):

@@ -180,7 +180,7 @@ class Task(Recipe):
         self.names.folder = generator.names.folder
         self.surroundings = generator.surroundings = generator.surroundings or generator._surroundings()
         self.add_layer(self.surroundings)
-        work = Stored((context.salted_pair(call[1][0]), *call[1][1:]) if call[1][3] else call[1])
+        work = Stored(context.with_safe_digest(call.work))
         self.add_value("the call", work)
         for number, value in enumerate(taken, 1):
             self.add_value(f"future {number}", value)

@@ -117,13 +117,13 @@ class Decider:
     def resolve_call(self, task: Task) -> Sequence[Value]:
         node = task.node
         assert node.call
-        sources = [node.parent.children[position] for position in node.call[2]]
+        sources = [node.parent.children[position] for position in node.call.taken]
         if waiting := next((source for source in sources if source.unknown), None):
             raise Unknown(waiting.name)
         futures = [source.value for source in sources]
         task.write_call_recipe(node.parent.task, futures)
         # By content, so that a call is found again wherever it moves to.
-        task.filed_as = f"{stage_task(node).name}/{node.call[0]}@{node.filing or task.identity.hex()}"
+        task.filed_as = f"{stage_task(node).name}/{node.call.label}@{node.filing or task.identity.hex()}"
         if not self.context.previewing:
             self.context.checkpoints.note_filing(self.context.run_number, node.name, task.filed_as)
         return futures
@@ -138,11 +138,14 @@ class Decider:
             node.nonce = nonce
         if not task.settings.wait:
             task.blueprint.loose = True
-        if saved and saved[2]:
-            node.worker = worker_kind(task)
+        if saved:
+            _, _, classes, _ = saved
+            if classes:
+                node.worker = worker_kind(task)
         if expansion:
             task.body = product, status, started, seconds
-            self.flow.enter(open_calls(self.context, node, task, expansion[0]))
+            calls, _ = expansion
+            self.flow.enter(open_calls(self.context, node, task, calls))
             return
         if saved:
             node.value = _stored(saved, task) if task.outputs else Stored(saved, node)
@@ -198,7 +201,7 @@ class Decider:
         if node.anew or self.forces.cover(task) or self.waits_for_other_writer(task):
             return None
         product = self.reuse.existing(task)
-        if product and product[0] and product[0][2]:  # its settings tell which worker can load the value
+        if product and (saved := product[0]) and Stored(saved).classes:  # its settings tell which worker can load it
             with suppress(TaskError, Pending):  # they may use inputs that are gone
                 task.settle_settings()
         return product
@@ -231,7 +234,7 @@ class Decider:
 
 def _stored(saved: "Saved", task: Task) -> Stored:
     """A value that names the task's outputs hands them over, so their content counts for whoever takes it."""
-    value, data = Stored(saved, task.node), saved[1]
-    if not data or any(os.fsencode(os.path.basename(path)) in data for path in task.outputs):
+    value = Stored(saved, task.node)
+    if not (data := value.data) or any(os.fsencode(os.path.basename(path)) in data for path in task.outputs):
         value.files = task.outputs
     return value

@@ -261,8 +261,8 @@ class Flow:
         elif node.step.edges and (node.item is NO_ITEM or node.twin):
             verdict = gate(context, node)
         if verdict:
-            node.cause = verdict[1]
-            self.finish(node, verdict[0], verdict[1:])
+            status, node.cause = verdict
+            self.finish(node, status, (node.cause,))
             return
         if self.stopping and not self.may_run(node):
             self.cancel(node)

@@ -60,7 +60,7 @@ def gate(context: Context, node: Node) -> Verdict | None:
 
 def gate_call(node: Node) -> Verdict | None:
     assert node.call
-    for position in (*node.call[2], *node.call[3]):
+    for position in (*node.call.taken, *node.call.after):
         source = node.parent.children[position]
         if source.status not in SUCCEEDED and not source.unknown:
             return (CANCELLED if source.status == CANCELLED else BLOCKED), _told(source)

@@ -48,7 +48,8 @@ class Journal:
         commit()
         self._tally.update(map(_stage_and_status, records))
         for record in records:
-            if record[4] or record[7] or record[8]:
+            _, _, _, _, attempts, _, _, metrics, error, _ = record
+            if attempts or metrics or error:
                 self._take_in(record)
         for report in reports:
             self._listener.failed(report)

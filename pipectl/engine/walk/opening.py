@@ -9,15 +9,14 @@ from pipectl.core.events import SKIPPED, SUCCEEDED
 from pipectl.core.patterns import escape, touches
 from pipectl.core.problem import TaskError, did_you_mean
 from pipectl.engine.context import Context
-from pipectl.engine.node import SIGNALLED, Group, Node, Scope
+from pipectl.engine.node import SIGNALLED, GeneratedCall, Group, Node, Scope
 from pipectl.engine.tasks.holes import paths_in
 from pipectl.engine.tasks.names import Names, Unknown
-from pipectl.engine.values import hashed
+from pipectl.engine.values import Stored, hashed
 from pipectl.engine.walk.gate import is_loose, setting_of
 from pipectl.engine.walk.items import item_keys, list_items, too_many
 from pipectl.graph.nesting import MOST_TASKS
 from pipectl.graph.selection import Selection
-from pipectl.worker.values import PRIVATE
 
 if TYPE_CHECKING:
     from pipectl.engine.tasks.task import Task
@@ -132,16 +131,16 @@ def open_calls(context: Context, node: Node, task: "Task", calls: Sequence["Call
     if len(prefix) > _LONGEST_NAME and node.depth:
         prefix = f"{stage_task(node).name}/...{hashed(prefix)[1:13]}"
     seen: Counter[str] = Counter()
-    for call in calls:
-        label = call[0]
+    for call in map(GeneratedCall._make, calls):
+        label = call.label
         seen[label] += 1
         child = Node(f"{prefix}/{label}" + (f"#{seen[label]}" if seen[label] > 1 else ""), node.scope, node.step, group)
         child.call, child.depth, child.blueprint = call, node.depth + 1, node.blueprint
         child.generator = stage_task(node)
         if not task.reusable:  # by content, so that `resume` finds it though the calls before it have changed
-            seen[work := call[1][0].partition(PRIVATE)[0]] += 1
+            seen[work := Stored(call.work).digest] += 1
             child.filing = hashed(f"{task.filed_as} {work} {seen[work]}")[1:]
-        for position in {*call[2], *call[3]}:
+        for position in {*call.taken, *call.after}:
             child.wait_for(group.children[position])
     return group
 

@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from pipectl.worker.protocol import Saved
 
 _FIRST_TIME = ("no earlier result",)
+_FORCED = ("forced",)
 _UNDECLARED = ("not cached: it runs every time",)
 _UNCACHED = ("`cache = false`: it runs every time",)
 
@@ -48,29 +49,30 @@ class Reuse:
             task.reasons = (handled,) if handled else _UNDECLARED if task.settings.cache is None else _UNCACHED
             return None
         found = latest = self._latest(task, again)
-        earlier = None
+        recipe = None  # of a result from before the latest
         if latest and latest[0] != task.identity:
-            earlier = self._checkpoints.earlier(task.filed_as, task.identity)
-            found = earlier[0] if earlier else None
-        if forced and not (found and found[1] == context.run_number):
-            task.reasons = ("forced",)
-            return None
+            found, recipe = self._checkpoints.earlier(task.filed_as, task.identity) or (None, None)
         if found is None:
-            task.reasons = self._changes(task, latest) if latest or context.earlier or task.node.call else _FIRST_TIME
+            is_new = not (latest or context.earlier or task.node.call)
+            task.reasons = _FORCED if forced else _FIRST_TIME if is_new else self._changes(task, latest)
             return None
-        if not is_intact(found[2]):
+        _, run, packed = found
+        if forced and run != context.run_number:
+            task.reasons = _FORCED
+            return None
+        if not is_intact(packed):
             task.reasons = ("its record was damaged",)
             return None
         if context.earlier is not None:
-            task.node.ran_before = found[1] == context.run_number
-        product: Product = unpack(found[2])
-        if (product[1] or product[3] or product[5] or task.secret or (product[0] and product[0][1] is None)) and (
-            flaws := self._flaws(task, product)
-        ):
-            task.reasons = (self._changes(task, latest) if earlier else ()) or flaws
+            task.node.ran_before = run == context.run_number
+        product: Product = unpack(packed)
+        value, digests, _, expansion, _, secret = product
+        is_self_contained = not (digests or expansion or secret or task.secret or (value and value[1] is None))
+        if not is_self_contained and (flaws := self._flaws(task, product)):
+            task.reasons = (self._changes(task, latest) if recipe else ()) or flaws
             return None
-        if earlier and not context.previewing:  # so that the next reason compares with what is in use
-            self._checkpoints.save(task.filed_as, *found, earlier[1])
+        if recipe and not context.previewing:  # so that the next reason compares with what is in use
+            self._checkpoints.save(task.filed_as, *found, recipe)
         return product
 
     def existing(self, task: Task) -> "Product | None":
@@ -79,7 +81,7 @@ class Reuse:
         digests = []
         for path in task.outputs:
             made = how_made(context.database, path)
-            if not (digest := context.digests.of(path, False)) or (made and made[0] is None):
+            if not (digest := context.digests.of(path, False)) or (made and made.digest is None):
                 task.reasons = (f"output {path} {'was left unfinished' if digest else 'is missing'}",)
                 return None
             digests.append(digest)
@@ -142,10 +144,14 @@ class Reuse:
                 flaws.append(f"output {path} {'was changed' if now else 'is missing'}")
         if secret != task.secret and not self._finished_before(task):
             flaws += differences(secret or {}, task.secret or {})
-        for saved in (value, *(call[1] for call in expansion[0])) if expansion else (value,):
-            if saved and saved[1] is None:
-                if not saved[3] and not os.path.exists(context.shelf.path(saved[0])):
+        stored = [value] if value else []
+        if expansion:
+            stored += [work for _, work, _, _ in expansion[0]]
+        for saved in stored:
+            digest, data, _, is_secret = saved
+            if data is None:
+                if not is_secret and not os.path.exists(context.shelf.path(digest)):
                     return [*flaws, "its stored value is missing"]
-                if saved[3] and not (saved is value and self._finished_before(task)):
+                if is_secret and not (saved is value and self._finished_before(task)):
                     return [*flaws, "its value held a secret, so it was not stored"]
         return flaws[:10]
