@@ -2,14 +2,14 @@
 
 import sys
 from datetime import datetime
-from typing import Annotated
+from typing import Annotated, Any
 
 from pipectl.cli import common
 from pipectl.cli.common import DEFAULT_SPEC, Text, open_spec, print_json, report_problems
 from pipectl.cli.options import Argument, Option
 from pipectl.core.problem import Problem, ProblemError
 from pipectl.server.home import file_faults, home_path
-from pipectl.server.versions import Deployment, deployment_names
+from pipectl.server.versions import Deployment, Index, deployment_names
 from pipectl.views.terminal import one_line, plural
 
 
@@ -78,23 +78,36 @@ def _remove(deployment: Deployment, version: str, purge: bool) -> str:
 
 
 def _list(name: str, version: str, as_json: bool) -> None:
+    """The current version of every deployment, or the versions of one, newest first."""
     rows = []
     for deployment in map(Deployment, [name] if name else deployment_names()):
         index = deployment.index()
-        for each in [deployment.resolve(version)] if version else reversed(index.versions) if name else [index.current]:
-            manifest = deployment.manifest(each)
-            deployed = datetime.fromtimestamp(index.versions[each]).astimezone()
-            current = each == index.current
-            rows.append(
-                {"name": deployment.name, "version": each, "current": current, "deployed": deployed.isoformat()}
-                | {"profile": manifest.profile, "params": manifest.params, "folder": deployment.work}
-            )
-            options = [f"--profile {manifest.profile}"] if manifest.profile else []
-            options += [f"-p {key}={text}" for key, text in manifest.params.items()]
-            if not as_json:
-                words = [f"{deployment.name}:{each}", f"{deployed:%Y-%m-%d %H:%M}", "current" if current else " " * 7]
-                print(one_line("  ".join([*words, *options]).rstrip()))
+        versions = reversed(index.versions) if name and not version else [deployment.resolve(version)]
+        rows += [_row(deployment, index, each) for each in versions]
     if as_json:
         print_json({"deployments": rows})
-    elif not rows:
+    elif rows:
+        print(*map(_line, rows), sep="\n")
+    else:
         print(f"there are no deployments in {home_path()}; `pipectl deploy SPEC` makes one", file=sys.stderr)
+
+
+def _row(deployment: Deployment, index: Index, version: str) -> dict[str, Any]:
+    manifest = deployment.manifest(version)
+    return {
+        "name": deployment.name,
+        "version": version,
+        "current": version == index.current,
+        "deployed": datetime.fromtimestamp(index.versions[version]).astimezone().isoformat(),
+        "profile": manifest.profile,
+        "params": manifest.params,
+        "folder": deployment.task_folder(manifest),
+    }
+
+
+def _line(row: dict[str, Any]) -> str:
+    words = [f"{row['name']}:{row['version']}", f"{datetime.fromisoformat(row['deployed']):%Y-%m-%d %H:%M}"]
+    words += ["current" if row["current"] else " " * 7]
+    words += [f"--profile {row['profile']}"] if row["profile"] else []
+    words += [f"-p {name}={text}" for name, text in row["params"].items()]
+    return one_line("  ".join(words).rstrip())

@@ -76,6 +76,7 @@ class Deployment:
         self.work = os.path.join(self.folder, "work")
         self.state = os.path.join(self.folder, "state")
         self.work_lock = os.path.join(self.folder, "work.lock")
+        self.work_record = os.path.join(self.folder, "work.json")
         self.index_file = os.path.join(self.folder, "index.json")
 
     def exists(self) -> bool:

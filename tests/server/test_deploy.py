@@ -214,3 +214,26 @@ def test_a_home_that_is_a_file_is_explained(app, home):
     home.write_text("")
     for command in (["deploy"], ["deployments"], ["run", "app:1"], ["serve", "--port", "0"]):
         assert "Traceback" not in app.cli(*command, status=2).stderr
+
+
+def test_a_new_version_replaces_code_keeps_data_and_destroys_nothing(app, home):
+    for name in ("edited.py", "gone.py", "gone_edited.py", "data.db", "shape/file", "file"):
+        app.write(name, "first")
+    deploy(app)
+    app.cli("run", "app")
+    work, kept = home / "deployments/app/work", home / "deployments/app/state/kept"
+    for name in ("edited.py", "gone_edited.py", "data.db", "in_the_way"):
+        (work / name).write_text("mine")
+    for name in ("gone.py", "gone_edited.py", "file"):
+        (app.root / name).unlink()
+    shutil.rmtree(app.root / "shape")
+    fresh = ["edited.py", "shape", "file/inside", "in_the_way/inside"]
+    for name in (*fresh, "data.db"):
+        app.write(name, "second")
+    version = deploy(app)
+    assert "data.db has changed in the deployment" in app.cli("run", "app").stderr
+    assert {(work / name).read_text() for name in fresh} == {"second"} and (work / "data.db").read_text() == "mine"
+    assert not list(work.glob("gone*"))
+    moved = {path.name: path.read_text() for path in kept.glob("*/*")}
+    assert moved == dict.fromkeys(["edited.py", "gone_edited.py", "in_the_way"], "mine")
+    assert app.cli("deployments").stdout.split()[::3] == [version, "current"]
