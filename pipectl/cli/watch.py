@@ -88,14 +88,13 @@ class _Surveyor:
 
     def __init__(self, opened: Callable[[], tuple[Spec, Request]]) -> None:
         self._opened = opened
-        self._code_cache: dict[str, bytes] = {}
         self._last: Sources | None = None
 
     def __call__(self) -> "Sources":
         from pipectl.watching.sources import Sources, survey
 
         try:
-            sources, complete = survey(*self._opened(), self._code_cache)
+            sources, complete = survey(*self._opened())
         except ProblemError as error:
             if not (self._last or any(problem.file for problem in error.problems)):
                 raise  # no edit can mend a bad command line

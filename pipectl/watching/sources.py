@@ -2,24 +2,27 @@
 
 import os
 import re
-from collections.abc import Container, Iterable, Iterator, MutableMapping
+from collections.abc import Container, Iterable, Iterator
 from contextlib import closing, suppress
 from typing import NamedTuple
 
-from pipectl.code.index import CodeIndex
+from pipectl.core.events import Listener
 from pipectl.core.patterns import UNKNOWN, covers, escape, lies_in, split_fixed
 from pipectl.core.problem import ProblemError, TaskError
 from pipectl.core.reasons import INPUT, SCRIPT
+from pipectl.engine.context import Context
 from pipectl.engine.request import Request
 from pipectl.engine.setting import Setting
+from pipectl.engine.tasks.recipe import Recipe
+from pipectl.engine.tasks.scripts import ScriptSearch
 from pipectl.graph.draft import Draft
 from pipectl.graph.model import Graph
+from pipectl.lang.script_names import SUFFIXES
+from pipectl.lang.shell_words import HOLE
 from pipectl.spec.model import Spec
 from pipectl.store.checkpoints import Checkpoints
-from pipectl.store.database import open_for_reading
+from pipectl.store.database import Database, open_for_reading
 from pipectl.workspace.paths import ancestors
-
-_SCRIPT_SUFFIXES = (".sh", ".bash", ".py", ".R", ".r", ".js", ".pl", ".rb", ".jl", ".awk", ".sql")
 
 
 class Source(NamedTuple):
@@ -95,7 +98,7 @@ class Sources:
             yield os.path.dirname(fixed), deep
 
 
-def survey(spec: Spec, request: Request, cache: MutableMapping[str, bytes]) -> tuple[Sources, bool]:
+def survey(spec: Spec, request: Request) -> tuple[Sources, bool]:
     """The sources as far as they can be told, and whether that is all of them."""
     sources = Sources()
     sources.root = spec.root
@@ -115,26 +118,26 @@ def survey(spec: Spec, request: Request, cache: MutableMapping[str, bytes]) -> t
             sources.add(Source(f"{escape(folder)}/*.toml"))
             sources.add_modules(folder)
         return sources, False
-    code = CodeIndex(spec.root, cache)
-    _add_graph(sources, checked.graph, checked.selection.steps, code)
-    code.save()
-    sources.add_files(file for file in _recorded(setting, checked.selection.steps) if not sources.holds(file, True))
+    with closing(open_for_reading(setting.state_dir)) as database:
+        context = Context(setting, checked, database, Listener())
+        _add_graph(sources, checked.graph, checked.selection.steps, context)
+        recorded = _recorded(setting, database, checked.selection.steps)
+    sources.add_files(file for file in recorded if not sources.holds(file, True))
     return sources, True
 
 
-def _recorded(setting: Setting, stages: Container[str]) -> set[str]:
-    """What tasks were seen to read: inputs that only a run can name, and the scripts that other scripts start."""
+def _recorded(setting: Setting, database: Database, stages: Container[str]) -> set[str]:
+    """What tasks were seen to read: inputs and scripts that only a run can name."""
     paths = set()
-    with closing(open_for_reading(setting.state_dir)) as database:
-        checkpoints = Checkpoints(database, setting.key)
-        for (task,) in database.query("SELECT task FROM checkpoints WHERE spec = ?", (setting.key,)).fetchall():
-            if task.partition("[")[0].partition("/")[0] in stages:
-                parts = checkpoints.latest_recipe(task)
-                paths.update([part.partition(" ")[2] for part in parts if part.startswith((INPUT, SCRIPT))])
+    checkpoints = Checkpoints(database, setting.key)
+    for (task,) in database.query("SELECT task FROM checkpoints WHERE spec = ?", (setting.key,)).fetchall():
+        if task.partition("[")[0].partition("/")[0] in stages:
+            parts = checkpoints.latest_recipe(task)
+            paths.update([part.partition(" ")[2] for part in parts if part.startswith((INPUT, SCRIPT))])
     return set(map(setting.project.full, paths))
 
 
-def _add_graph(sources: Sources, graph: Graph, stages: Iterable[str], code: CodeIndex) -> None:
+def _add_graph(sources: Sources, graph: Graph, stages: Iterable[str], context: Context) -> None:
     sources.add_files(graph.spec.files)
     for draft in map(graph.drafts.__getitem__, stages):
         for use in draft.writes:
@@ -142,26 +145,28 @@ def _add_graph(sources: Sources, graph: Graph, stages: Iterable[str], code: Code
         for use in draft.reads:
             if not use.pattern.startswith(f"/{UNKNOWN}"):
                 sources.add(Source(use.pattern, use.excluded))
-        with suppress(TaskError):  # the task reports it
-            _add_code(sources, draft, code)
+        with suppress(TaskError, OSError):  # the task reports it
+            _add_code(sources, draft, context)
         if draft.called:
-            _add_graph(sources, draft.called, draft.called.steps, code)
+            _add_graph(sources, draft.called, draft.called.steps, context)
 
 
-def _add_code(sources: Sources, draft: Draft, code: CodeIndex) -> None:
+def _add_code(sources: Sources, draft: Draft, context: Context) -> None:
+    """As a run finds it, less what only an expression names."""
     stage, function = draft.stage, draft.function
+    env = {name: str(template.raw) for name, template in stage.env.items() if not template.expressions}
     if function and function.file:
-        sources.add_files(code.function(stage.root, function.module, function.name, draft.settings.python).files)
+        target = stage.root, function.module, function.name, draft.settings.python
+        sources.add_files(context.code.function(*target, pythonpath=env.get("PYTHONPATH")).files)
     if not stage.command:
         return
-    folder = os.path.join(stage.root, draft.settings.cwd or "")
-    text = stage.command.raw if isinstance(stage.command.raw, str) else " ".join(map(str, stage.command.raw))
-    for module in re.findall(r"python[\d.]* +-m +([\w.]+)", text):
-        sources.add_files(code.module_as_script(folder, module).files)
+    folder, text = os.path.join(stage.root, draft.settings.cwd or ""), stage.command.code.replace(HOLE, "${_}")
+    # Any file that it names, and a script that is yet to be written.
     for word in set(re.findall(r"[\w./@+-]+", text)):
         path = os.path.normpath(os.path.join(folder, word))
-        is_script = word.endswith(_SCRIPT_SUFFIXES)
-        if lies_in(path, sources.root) and (is_script or os.path.isfile(path)):
-            sources.add(Source(escape(path), shared=not (is_script or os.access(path, os.X_OK))))
-            if word.endswith(".py") and os.path.isfile(path):
-                sources.add_files(code.script(folder, path).files)
+        if lies_in(path, sources.root) and (word.endswith(SUFFIXES) or os.path.isfile(path)):
+            sources.add(Source(escape(path), shared=not (word.endswith(SUFFIXES) or os.access(path, os.X_OK))))
+    recipe = Recipe()
+    ScriptSearch(context, recipe, folder, env, ()).add_shell_text(text)
+    sources.add_files(map(context.project.full, recipe.files or ()))
+    sources.add_files(file for layer in recipe.layers if layer.code for file in layer.code.files)

@@ -166,3 +166,15 @@ def test_a_module_that_was_missing_starts_a_run(project):
     watch = Watch(project)
     assert "failed" in watch.first
     assert "succeeded" in watch.after("helper.py", "")
+
+
+def test_modules_that_a_command_imports_are_watched(project):
+    project.spec("""
+        stages.a.run = "PYTHONPATH=src python3 -c 'import inner'"
+        stages.b = { run = "python3 main.py", env = { PYTHONPATH = "lib" } }
+    """)
+    for name, text in {"src/inner.py": "", "lib/other.py": "", "main.py": "import other"}.items():
+        project.write(name, text)
+    watch = Watch(project)
+    watch.after("src/inner.py", "x = 1")
+    watch.after("lib/other.py", "x = 1")
