@@ -15,7 +15,7 @@ from pipectl.cli.streams import OutputError
 from pipectl.code.functions import Finder
 from pipectl.core.problem import Problem, ProblemError
 from pipectl.engine.request import Request
-from pipectl.spec.flags import split_flags
+from pipectl.spec.flags import split_assignment
 from pipectl.spec.load import DEFAULT_NAME, load_spec
 from pipectl.spec.model import Spec
 from pipectl.views.terminal import wants_colour
@@ -71,12 +71,14 @@ def open_spec(
     `params` and `replaced` are the words of `-p` and `--set`. `fields` are other fields of Request, or None.
     """
     given = {field: value for field, value in fields.items() if value is not None}
+    given["params"] = given_params(params)
     request = Request(replaced=dict(map(_replacement, replaced or ())), **given)
     spec = _preloaded.pop(name, None) or (load_spec(name, Finder()) if os.path.isfile(name) else None)
-    if params:
-        words = [word for assignment in params for word in ("-p", assignment)]
-        request = request._replace(params=dict(split_flags(spec or _locate(name, request)[0], words)[0]))
     return (spec, request) if spec else _locate(name, request)
+
+
+def given_params(words: Sequence[str] | None) -> dict[str, str]:
+    return dict(split_assignment("-p", word) for word in words or ())
 
 
 def open_options(options: Mapping[str, Any]) -> tuple[Spec, Request]:
@@ -94,6 +96,9 @@ def preload_spec(name: str) -> Spec:
 
 def _locate(name: str, request: Request) -> tuple[Spec, Request]:
     is_path = "/" in name or name.endswith(".toml") or os.path.isfile(os.path.join(name, DEFAULT_SPEC))
+    if "=" in name and not name.endswith(".toml") and not os.path.exists(name):  # the value may be a secret
+        word = f"{name.partition('=')[0]}=..."
+        raise ProblemError(Problem(f"there is no spec `{word}`", f"for a parameter, write `-p {word}`"))
     if not is_path:
         from pipectl.server.deployments import open_deployment
 

@@ -1,5 +1,6 @@
 """`pipectl validate`"""
 
+import os
 import sys
 from collections.abc import Sequence
 from typing import Annotated
@@ -33,6 +34,7 @@ def validate(
     """
     from pipectl.engine.setting import Setting
 
+    common.given_params(params)  # after `-p name value`, the value would be listed as a spec
     notes = PlainView(sys.stderr, quiet)
     found: dict[Problem, None] = {}  # specs that include the same file share its problems
     verdicts = []
@@ -47,7 +49,8 @@ def validate(
         except ProblemError as error:
             problems = list(error.problems)
         found |= dict.fromkeys(problems)
-        verdicts.append(f"{one_line(name)}: {_verdict(problems, stages)}\n")
+        shown = name if os.path.exists(name) else name.partition("=")[0]  # the rest may be a secret
+        verdicts.append(f"{one_line(shown)}: {_verdict(problems, stages)}\n")
     with common.exiting_with(0 if all(problem.warning for problem in found) else 2):
         report_problems(found, as_json)
         if not quiet:

@@ -9,9 +9,10 @@ from pipectl.graph.known import is_known
 from pipectl.graph.model import Edge, Graph, Step
 from pipectl.graph.outline import stage_named
 from pipectl.graph.targets import resolve_target, unknown_stage
-from pipectl.spec.model import Stage, params_in
-from pipectl.spec.params import missing_param
+from pipectl.spec.model import Spec, Stage, params_in
+from pipectl.spec.params import missing_param, secret_texts
 from pipectl.spec.settings import resolve_settings
+from pipectl.spec.source import masked
 
 
 class Selection(NamedTuple):
@@ -42,7 +43,7 @@ def select(
     if problems:
         raise ProblemError(*problems)
 
-    manual = {name for name, step in steps.items() if _is_manual(step.stage, params)}
+    manual = {name for name, step in steps.items() if _is_manual(step.stage, graph.spec, params)}
     if not (targets or given or manual):
         return Selection(steps, {})
     if not targets:
@@ -75,7 +76,7 @@ def missing_params(graph: Graph, selection: Selection, params: Collection[str]) 
     return [name for name, param in declared.items() if name in used and name not in params and not param.default]
 
 
-def _is_manual(stage: Stage, params: Mapping[str, Any]) -> bool:
+def _is_manual(stage: Stage, spec: Spec, params: Mapping[str, Any]) -> bool:
     template = stage.computed.get("manual")
     if template is None:
         return stage.settings.manual
@@ -88,7 +89,8 @@ def _is_manual(stage: Stage, params: Mapping[str, Any]) -> bool:
     try:
         return resolve_settings(stage, names, ["manual"]).manual
     except TaskError as error:
-        raise ProblemError(stage.place.at("manual").problem(error.message, error.hint)) from None
+        problem = stage.place.at("manual").problem(error.message, error.hint)
+        raise ProblemError(masked(problem, secret_texts(spec, params))) from None
 
 
 def _valued(graph: Graph) -> list[str]:

@@ -56,7 +56,8 @@ def load_config(
     spec: Spec, environ: Mapping[str, str], config_file: str | None = None, profile: str | None = None
 ) -> Config:
     """Raises ProblemError. The arguments win over PIPECTL_CONFIG_PATH and PIPECTL_PROFILE."""
-    config = Config(has_secrets(spec))
+    # A called pipeline may have secrets too, and is read only later.
+    config = Config(has_secrets(spec) or any(stage.kind == "pipeline" for stage in spec.stages.values()))
     folder = _absolute(environ.get("PIPECTL_CONFIG_DIR") or spec.root)
     files, problems = [], []
     if os.path.lexists(base := os.path.join(folder, "pipectl.toml")) and base != spec.file:

@@ -47,7 +47,7 @@ def _long_option(params: Mapping[str, Param], word: str, words: list[str], rest:
     if name.startswith("no_") and name[3:] in params and params[name[3:]].type == "bool" and not equals:
         return [(name[3:], "false")]
     if flag == "--param":
-        return [_pair(flag, text if equals else _value(flag, words))]
+        return [split_assignment(flag, text if equals else _value(flag, words))]
     rest.append(word)
     if word[2:] in _WITH_VALUE and words:
         rest.append(words.pop())
@@ -60,7 +60,7 @@ def _short_options(word: str, words: list[str], rest: list[str]) -> list[tuple[s
     if at is not None and word[at] == "p":
         if at > 1:
             rest.append(word[:at])
-        return [_pair("-p", word[at + 1 :] or _value("-p", words))]
+        return [split_assignment("-p", word[at + 1 :] or _value("-p", words))]
     rest.append(word)
     if at == len(word) - 1 and words:
         rest.append(words.pop())
@@ -74,7 +74,7 @@ def _value(flag: str, words: list[str]) -> str:
     return words.pop()
 
 
-def _pair(flag: str, assignment: str) -> tuple[str, str]:
+def split_assignment(flag: str, assignment: str) -> tuple[str, str]:
     name, equals, text = assignment.partition("=")
     if not (name and equals):  # the word is not shown, as it may be a secret
         raise ProblemError(Problem(f"`{flag}` takes NAME=VALUE as one word", f"as in `{flag} max_age=30`"))

@@ -1,7 +1,7 @@
 """A spec file to a Spec, with every problem that can be seen without parameters or the user's code."""
 
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 from pipectl.code.functions import Finder
 from pipectl.core.problem import Problem, ProblemError
@@ -13,6 +13,7 @@ from pipectl.spec.document import read_document, unreadable
 from pipectl.spec.flags import OWN_FLAGS, flag_of
 from pipectl.spec.keys import ACTIONS, EDGE
 from pipectl.spec.model import DeclaredEdge, Param, Schedule, Settings, Spec, Stage
+from pipectl.spec.params import texts_of
 from pipectl.spec.references import References
 from pipectl.spec.source import Place, Source, masked
 from pipectl.spec.stages import StageReader
@@ -63,7 +64,7 @@ def load_spec(path: str, finder: Finder, with_modules: Sequence[str] = ()) -> Sp
     default_order = order_defaults(checker, params)
     schedules = _schedules(checker, tables.get("schedules", {}), top, params)
 
-    secrets = _written_secrets(parts, params) if checker.problems else []
+    secrets = _written_secrets(parts, params, schedules.values()) if checker.problems else []
     return Spec(
         name=header.get("name") or _stem(file),
         file=file,
@@ -139,7 +140,9 @@ def _schedules(
     return {name: read_schedule(checker, name, tables[name], place, params) for name, place in places.items()}
 
 
-def _written_secrets(parts: Composition, params: dict[str, Param]) -> list[str]:
-    """The defaults of secrets, which a quoted source line would show."""
-    defaults = (parts.params[param.name][0].get("default", "") for param in params.values() if param.secret)
-    return [text for text in map(str, defaults) if text and "${{" not in text]
+def _written_secrets(parts: Composition, params: dict[str, Param], schedules: Iterable[Schedule]) -> list[str]:
+    """The values that defaults and schedules give to secrets, which a quoted source line would show."""
+    secret = {alias: parts.params[param.name][0] for alias, param in params.items() if param.secret}
+    values = [declared["default"] for declared in secret.values() if "default" in declared]
+    values += [value for schedule in schedules for name, value in schedule.params.items() if name in secret]
+    return [text for value in values for text in texts_of(value) if "${{" not in text]

@@ -95,17 +95,17 @@ def missing_param(param: Param) -> Problem:
 def secret_texts(spec: Spec, values: Mapping[str, Any], also: Collection[str] = ()) -> list[str]:
     """The texts to mask, longest first, so that a secret that holds another is masked whole."""
     secrets = (values[name] for name, param in spec.params.items() if (param.secret or name in also) and name in values)
-    texts = dict.fromkeys(text for secret in secrets for text in _texts(secret) if text.strip())
+    texts = dict.fromkeys(text for secret in secrets for text in texts_of(secret) if text.strip())
     return sorted(texts, key=len, reverse=True)
 
 
-def _texts(value: Any) -> Iterator[str]:
+def texts_of(value: Any) -> Iterator[str]:
     """A list or a table is mostly used entry by entry, so the text in it is secret too."""
     yield str(to_text(value))
     if isinstance(value, list | dict):
         for entry in value.values() if isinstance(value, dict) else value:
             if isinstance(entry, str | list | dict):
-                yield from _texts(entry)
+                yield from texts_of(entry)
 
 
 def _own_variable(name: str) -> str:

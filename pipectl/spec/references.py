@@ -105,7 +105,8 @@ class References:
         if ref[0] != "stages" or ref[2:3] != ("value",):
             return None
         source = self._stages[self._aliases[ref[1].replace("-", "_")]]
-        if source.command and not (source.settings.capture or "capture" in source.computed or source.broken):
+        captures = source.settings.capture or "capture" in source.computed
+        if source.command and not (captures or source.loops or source.broken):  # a loop's can still be counted
             return f"`{source.name}` captures nothing, so its value is None", 'give it `capture = "text"`'
         return None
 

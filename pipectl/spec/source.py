@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
 from pipectl.core.problem import Problem
+from pipectl.core.secrets import Secrets
 
 if TYPE_CHECKING:
     from pipectl.spec.positions import Positions
@@ -26,13 +27,13 @@ def with_shown_path(problem: Problem) -> Problem:
 
 def masked(problem: Problem, secrets: Iterable[str]) -> Problem:
     """`problem` with none of `secrets` in it."""
-    for secret in secrets:
-        problem = problem._replace(
-            message=problem.message.replace(secret, "***"),
-            hint=problem.hint and problem.hint.replace(secret, "***"),
-            source=None if secret in (problem.source or "") else problem.source,
-        )
-    return problem
+    hidden = Secrets()
+    hidden.add(secrets)
+    return problem._replace(
+        message=hidden.mask(problem.message),
+        hint=problem.hint and hidden.mask(problem.hint),
+        source=None if hidden.found_in(problem.source or "") else problem.source,
+    )
 
 
 class Source:

@@ -100,3 +100,25 @@ def test_a_loop_past_the_limit(project, foreach, severity):
     [problem] = project.json("validate", status=2 if severity == "error" else 0)["problems"]
     assert (problem["severity"], problem["line"]) == (severity, 2)
     assert ",000" in problem["message"]
+
+
+SECRET = "params.key.secret = true\nstages.a.run = 'true'\n"
+
+
+@pytest.mark.parametrize(
+    ("spec", "config", "words"),
+    [
+        (SECRET + 'stages.a.manual = "${{ int(params.key) > 1 }}"', "", ["--key", "hush\\hush"]),
+        (SECRET + 'schedules.s = { cron = "never", params = { key = "hush" } }', "", []),
+        ('params.key = { secret = true, default = ["hush", "x"], hlep = "" }', "", []),
+        ('stages.a.pipeline = "inner.toml"', "params.key = hush", []),
+        (SECRET, "", ["key=hush/hush"]),
+        (SECRET, "", ["-p", "key", "hush"]),
+    ],
+)
+@pytest.mark.parametrize("command", ["validate", "plan"])
+def test_a_problem_does_not_show_a_secret(project, command, spec, config, words):
+    project.spec(spec)
+    project.write("inner.toml", SECRET)
+    project.write("pipectl.toml", config)
+    assert "hush" not in project.cli(command, *words, status=2).stderr
