@@ -128,8 +128,8 @@ class ScriptSearch:
         context, path = self._context, self._canonical(full)
         if path in self._seen or any(holds(output, path) for output in self._outputs):
             return True
-        if path in context.unknown_files:
-            self._recipe.add_unknown(SCRIPT + path, context.unknown_files[path])
+        if path in context.unknowns.files:
+            self._recipe.add_unknown(SCRIPT + path, context.unknowns.files[path])
             return True
         if not os.path.isfile(full):
             return False
