@@ -11,6 +11,7 @@ from pipectl.core.events import Listener, Record
 from pipectl.core.secrets import Secrets
 from pipectl.engine.ledger import Ledger
 from pipectl.engine.setting import Checked, Setting
+from pipectl.engine.unknowns import Unknowns
 from pipectl.graph.nesting import secret_names
 from pipectl.spec.params import secret_texts
 from pipectl.store.checkpoints import Checkpoints
@@ -26,40 +27,45 @@ if TYPE_CHECKING:
 
 class Context:
     def __init__(self, setting: Setting, checked: Checked, database: Database, listener: Listener) -> None:
+        # The surroundings.
         self.setting = setting
-        self.database = database
-        self.run_id = ""
-        self.run_number = self.task_count = 0
-        self.previewing = False  # nothing runs
-        self.earlier: Mapping[str, Record] | None = None  # in a resumed run, what happened before
-        self.leaves_out_work = False  # it is resumed for only some of its targets
-        self.was_forced_alike = False  # so what it has finished need not be forced again
         self.project = setting.project
         self.environ = setting.environ
+        self.database = database
         self.checkpoints = Checkpoints(database, setting.key)
         self.digests = Digests(self.project, database.cache)
         self.secrets = Secrets()
         self.secrets.add(secret_texts(setting.spec, checked.params, also=secret_names(checked.graph)))
-        self.scratch = ""
+        self._listener = listener
+
+        # Which run this is.
+        self.run_id = self.scratch = ""
+        self.run_number = 0
         self.shelf = Shelf(os.path.join(setting.state_dir, "values"), self.scratch, self.secrets.encoded)
+        self.previewing = False  # nothing runs
+        self.earlier: Mapping[str, Record] | None = None  # in a resumed run, what happened before
+        self.leaves_out_work = False  # it is resumed for only some of its targets
+        self.was_forced_alike = False  # so what it has finished need not be forced again
+
+        # What has happened in it.
+        self.task_count = 0
         self.ledger = Ledger()
-        self.outside_params: dict[str, dict[str, Any]] = {}  # of called specs, as a resumed run keeps them
-        self.programs: dict[tuple[str, str, str], str | None] = {}  # where each was found, by PATH and folder
-        self.roots: dict[str, None] = {}  # the folders that this run's stages import from
+        self.unknowns = Unknowns(self.project)
+        self.roots: dict[str, None] = {}  # the folders that its stages import from
         self.unsuccessful: set[str] = set()  # the names of tasks
-        # In a plan, each with the name of its writer: the outputs of tasks that would run, the patterns that
-        # their stages write, and the patterns of the stages whose outputs are not known.
-        self.unknown_files: dict[str, str] = {}
-        self.unknown_paths: list[tuple[str, str]] = []
-        self.unopened: list[tuple[str, str]] = []
-        self.layers: dict[object, Any] = {}  # of code, by CodeDigest and the variables that the task sets itself
-        self.version = 0  # of the state, which moves when another run writes to it
-        self.is_contended = False  # another run has been at work
         self.failures: list[dict[str, Any]] = []  # for `run.failures`
         self.status: Callable[[], str] = lambda: "succeeded"  # for `run.status`
-        self.other_writer: Callable[[list[str]], int | None] = lambda patterns: None  # the run that is writing them
         self.code_is_stale = False  # a task has written files since the code was looked at
-        self._listener = listener
+
+        # What other runs are doing.
+        self.version = 0  # of the state, which moves when another run writes to it
+        self.is_contended = False  # another run has been at work
+        self.other_writer: Callable[[list[str]], int | None] = lambda patterns: None  # the run that is writing them
+
+        # What is worked out once.
+        self.layers: dict[object, Any] = {}  # of code, by CodeDigest and the variables that the task sets itself
+        self.programs: dict[tuple[str, str, str], str | None] = {}  # where each was found, by PATH and folder
+        self.outside_params: dict[str, dict[str, Any]] = {}  # of called specs, as a resumed run keeps them
         self._tables: dict[str, tuple[object, Any]] = {}
 
     def begin(self, run_id: str, number: int, earlier: Mapping[str, Record] | None) -> None:

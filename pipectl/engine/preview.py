@@ -19,7 +19,6 @@ from pipectl.engine.walk.opening import no_such_item
 from pipectl.engine.walk.reuse import unmade_value
 from pipectl.store.checkpoints import NOT_OURS, how_made, record_made
 from pipectl.store.claims import Claims
-from pipectl.workspace.paths import ancestors
 
 
 class _Preview(Decider):
@@ -45,12 +44,10 @@ class Planner(_Preview):
         # Once all of its recipe is known, a result from before the latest may fit.
         may_fit = task.waits_for and task.reusable and not missing and not self.forces.cover(task)
         doubtful = node.doubtful or (may_fit and len(context.checkpoints.all_of(task.filed_as)) > 1)
-        for path in task.outputs:
-            context.unknown_files[path] = node.name
-            context.unknown_files |= {f"{folder}/": node.name for folder in (".", *ancestors(path))}
+        context.unknowns.add_outputs(node.name, task.outputs)
         if task.outputs and not blueprint.announced:
             blueprint.announced = True
-            context.unknown_paths += [(pattern, blueprint.label) for pattern in node.step.writes]
+            context.unknowns.add_stage(blueprint.label, node.step.writes, is_opened=True)
         for edge in node.step.edges:
             if edge.data and (source := node.source(edge.source)) and isinstance(source.value, Shared):
                 self.use_shared(source.value.leaves())

@@ -41,6 +41,9 @@ class Setting:
         self.environ = dict(os.environ)
         self.today = request.today or date.today()
         self.cwd = self.params_root = os.getcwd()
+        # As a worker, which starts in this folder, reads it.
+        listed = self.environ.get("PYTHONPATH")
+        self.pythonpath = ":".join(map(os.path.abspath, listed.split(":"))) if listed else ""
         self.key = storable(os.path.basename(spec.file))
         try:
             self.config = load_config(self.spec, self.environ, request.config_file, request.profile)

@@ -98,3 +98,12 @@ def test_forcing_an_item_that_exists_is_no_error(project):
     project.spec('stages.a = { foreach = [1, 2], run = "true", cache = true, when = "${{ item == 1 }}" }')
     assert project.ran("--force-all", "--force", "a[1]") == {"a[1]"}
     assert project.statuses("--force", "a[2]") == {"a[1]": "cached", "a[2]": "skipped"}
+
+
+def test_an_inherited_relative_pythonpath_is_tracked_where_the_worker_reads_it(project):
+    project.write("vendor/gadget.py", "NUMBER = 1")
+    project.write("app/steps.py", "import gadget\ndef number(): return gadget.NUMBER")
+    project.write("app/pipeline.toml", 'stages.number = { call = "steps:number", cache = true }')
+    assert project.value("number", "app", env={"PYTHONPATH": "vendor"}) == 1
+    project.write("vendor/gadget.py", "NUMBER = 2")
+    assert project.value("number", "app", env={"PYTHONPATH": "vendor"}) == 2

@@ -100,7 +100,7 @@ class Pace:
 class Blueprint:
     uses_scripts: bool | None = None  # not looked into yet
     loose = False  # it has `wait = false`
-    announced = deferred = False  # in a plan: what it writes is in the context's `unknown_paths`; in `unopened`
+    announced = deferred = False  # in a plan: what it writes is among the unknowns, as opened; as not opened
     item_values: list[Value] | tuple[()] = ()  # the handles that its items may hold
     # Unless they are computed for each task.
     kind: "WorkerKind | None" = None

@@ -53,7 +53,7 @@ def worker_kind(task: Task) -> WorkerKind:
     root, stage = task.names.root, task.node.step.stage
     env = task.env
     if task.other_roots or "PYTHONPATH" in env:
-        listed = env.get("PYTHONPATH") or task.names.context.environ.get("PYTHONPATH", "")
+        listed = env.get("PYTHONPATH", task.names.context.setting.pythonpath)
         folders = [os.path.join(root, entry) for entry in (*listed.split(":"), *task.other_roots) if entry]
         env = {**env, "PYTHONPATH": ":".join(dict.fromkeys(folders))}
     kind = WorkerKind(root, interpreter(root, task.settings.python), tuple(env.items()))

@@ -6,7 +6,7 @@ from typing import Any
 
 from pipectl.core.data import FilePath, PathList, Pending, View, move_paths, safe_path
 from pipectl.core.events import CACHED, RAN, SUCCEEDED
-from pipectl.core.patterns import escape, overlaps, split_fixed
+from pipectl.core.patterns import escape, split_fixed
 from pipectl.core.problem import TaskError, did_you_mean
 from pipectl.engine.context import Context
 from pipectl.engine.node import NO_ITEM, NO_PATHS, Node, Scope
@@ -99,7 +99,7 @@ class Names(dict[str, Any]):
     def matches(self, pattern: str) -> list[str]:
         """Sorted, and relative to `root` as the pattern is."""
         context, project = self.context, self.context.project
-        if context.unknown_paths:
+        if context.unknowns.patterns:
             fixed, rest = split_fixed(os.path.normpath(os.path.join(escape(self.root), pattern)))
             folder, start = os.path.split(fixed)
             for place in dict.fromkeys((folder, os.path.realpath(folder))):
@@ -134,8 +134,8 @@ class Names(dict[str, Any]):
         raise Busy(run)
 
     def _wait_for_writers(self, pattern: str) -> None:
-        for written, name in self.context.unknown_paths:
-            if overlaps(pattern, written) and not (self.node and name == self.node.label):
+        for name in self.context.unknowns.writers_within(pattern):
+            if not (self.node and name == self.node.label):
                 raise Unknown(name)
 
     def _is_leftover(self, path: str, by_name: bool = False) -> bool:

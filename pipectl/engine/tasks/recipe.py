@@ -1,6 +1,6 @@
 """Recipes: everything that can affect a task's result, as named fingerprints."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection
 from typing import TYPE_CHECKING, Any
 
 from blake3 import blake3
@@ -9,7 +9,6 @@ from pipectl.core.reasons import INPUT, UNKNOWN, Parts
 from pipectl.engine.context import Context
 from pipectl.engine.values import Value, hashed, spell
 from pipectl.worker.values import LONGEST_READABLE_DIGEST
-from pipectl.workspace.paths import Project, ancestors
 
 if TYPE_CHECKING:
     from pipectl.code.index import CodeDigest
@@ -84,7 +83,7 @@ class Recipe:
     def add_file(self, context: Context, path: str, without: Collection[str] = (), kind: str = INPUT) -> bool:
         """Whether there is anything at `path`, or in a plan may be. Raises SlowDigest and OSError."""
         name = kind + (context.secrets.mask(path) if context.secrets.texts else path)
-        if context.unknown_paths and (writer := _future_writer(context, path)):
+        if context.unknowns.patterns and (writer := context.unknowns.writer_of(path)):
             self.add_unknown(name, writer)
             return True
         digest = context.digests.of(path, True, without)
@@ -115,28 +114,8 @@ class Recipe:
             }
             layer.add_variables(context, code.variables, own_variables)
             layer.sealed()
-        if context.unknown_paths:
+        if context.unknowns.patterns:
             for file in code.files:
-                if writer := context.unknown_files.get(context.project.canonical("/", file)):
+                if writer := context.unknowns.files.get(context.project.canonical("/", file)):
                     self.waits_for = writer
         self.add_layer(layer)
-
-
-def _spellings(project: Project, path: str) -> Iterator[str]:
-    yield path
-    for real in project.real_forms(path):
-        if (form := real.removeprefix(project.prefix)) != path:
-            yield form
-
-
-def _future_writer(context: Context, path: str) -> str | None:
-    from pipectl.core.patterns import touches
-
-    files, project = context.unknown_files, context.project
-    for form in _spellings(project, path):
-        # A key that ends in `/` is a folder that holds such an output.
-        for candidate in (form, f"{form}/", *ancestors(form)):
-            if candidate in files:
-                return files[candidate]
-    full = project.full(path)
-    return next((name for pattern, name in context.unopened if touches(pattern, full)), None)

@@ -275,7 +275,8 @@ class Task(Recipe):
 
     def _add_code(self, recipe: Recipe, module: str, name: str, root: str, passed: bool = False) -> None:
         context, env = self.names.context, self.env
-        python, pythonpath = interpreter(self.names.root, self.settings.python), env.get("PYTHONPATH")
+        python = interpreter(self.names.root, self.settings.python)
+        pythonpath = env.get("PYTHONPATH", context.setting.pythonpath)
         code = context.code.function(root, module, name, python, pythonpath=pythonpath, passed=passed)
         recipe.add_code(context, code, tuple(env))
 
@@ -298,7 +299,7 @@ class Task(Recipe):
         """For a function that is named by an expression, or that another stage writes."""
         node, context, target = self.node, self.names.context, self.settings.call
         assert target
-        if context.unknown_paths:
+        if context.unknowns.patterns:
             sources = (node.source(edge.source) for edge in node.step.edges if edge.files)
             if writer := next((source for source in sources if source and source.unknown), None):
                 raise Unknown(writer.name)

@@ -66,7 +66,7 @@ def _wired(context: Context, task: Task, given: dict[str, object]) -> tuple[Grap
     stage = node.step.stage
     assert task.settings.pipeline
     path = os.path.normpath(os.path.join(stage.root, task.settings.pipeline))
-    if writer := context.unknown_files.get(context.project.canonical("/", path)):
+    if writer := context.unknowns.files.get(context.project.canonical("/", path)):
         raise Unknown(writer)
     spec = setting.wiring.load(path)
     _refuse_cycle(node, spec.file)

@@ -58,7 +58,7 @@ class Flow:
         scope = Scope(checked.graph, checked.params, context.setting.executor)
         scope.whole = checked.selection.whole
         if folders := context.setting.request.import_folders:
-            scope.env = {"PYTHONPATH": ":".join(filter(None, [*folders, context.environ.get("PYTHONPATH")]))}
+            scope.env = {"PYTHONPATH": ":".join(filter(None, [*folders, context.setting.pythonpath]))}
         open_scope(context, scope, checked.selection, self.root)
         for typed, data in replaced.items():
             if node := scope.nodes.get(stage_named(scope.spec, typed) or ""):
@@ -198,11 +198,9 @@ class Flow:
         """In a plan: too little is known to say more of the node."""
         node.unknown = node.doubtful = True
         node.outputs = NO_PATHS
-        patterns = [(pattern, node.label) for pattern in node.step.writes]
         if node.blueprint and not node.blueprint.deferred:
             node.blueprint.deferred = True
-            self._context.unknown_paths += patterns
-            self._context.unopened += patterns
+            self._context.unknowns.add_stage(node.label, node.step.writes, is_opened=False)
         self.finish(node, self.tasks.undecided, (f"it depends on {source}",), listed=node.group is None)
 
     def remake(self, node: Node, maker: Node | None, cause: str) -> None:
