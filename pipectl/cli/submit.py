@@ -73,10 +73,10 @@ def submit(
         say(f"run {run['run']} was submitted to {client.server}")
         ending = _follow(client, run["run"], start, quiet)
         _conclude(client, client.describe(run["run"]), ending, quiet, as_json)
-    except LostTrack as error:
+    except (LostTrack, KeyboardInterrupt) as error:  # `_follow` takes Ctrl-C once the run is known
         hint = f"the run may be going on; give the same command with `--key {key}` to find it and follow it"
-        report_problems([Problem(str(error), hint)], as_json)
-        raise Exit(1) from None
+        report_problems([Problem(str(error) or "interrupted", hint)], as_json)
+        raise Exit(1 if isinstance(error, LostTrack) else 130) from None
 
 
 def _pairs(assignments: Sequence[str]) -> dict[str, str]:

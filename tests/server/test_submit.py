@@ -1,3 +1,4 @@
+import re
 import signal
 import socket
 
@@ -58,6 +59,16 @@ def test_it_brings_back_the_secrets_that_a_restart_lost(gated, serve, relay, hol
     assert "submit it again" in daemon.ended(orphan)["error"]
     relay.port = daemon.port
     assert (client.wait(), int(gated.read("length")), holders("hunter2")) == (0, 7, [])
+
+
+def test_ctrl_c_before_the_first_answer_gives_the_key_of_the_run(gated, serve, relay):
+    daemon = serve("pipeline.toml")
+    relay.port, relay.losses = daemon.port, 1000
+    client = gated.start("submit", "gated", "--server", relay.url)
+    assert "trying again" in client.stderr.readline()
+    client.send_signal(signal.SIGINT)
+    key = re.search("--key (\\w+)", client.stderr.read())[1]
+    assert client.wait() == 130 and daemon.post("gated/runs", 200, key=key)["can_cancel"]
 
 
 def test_it_says_how_to_go_on_when_the_daemon_stays_away(project, serve, relay):
