@@ -64,8 +64,8 @@ def _variables(loop: ast.comprehension, bound: _Bound) -> _Bound:
 
 def _pieces(node: ast.expr, bound: frozenset[str]) -> list[Piece]:
     match node:
-        case ast.Call(ast.Attribute(_, "with_suffix"), [suffix]):
-            return [_UNKNOWN, *path_pieces(suffix, bound)]
+        case ast.Call(ast.Attribute(_, "with_suffix"), [ast.Constant(str(suffix))]):
+            return [_UNKNOWN, (suffix, False)]
         case ast.Call(ast.Attribute(ast.Constant(str(text)), "format")):
             ends = re.split(_FORMAT_FIELD, text)
         case ast.BinOp(ast.Constant(str(text)), ast.Mod()):

@@ -2,6 +2,7 @@
 
 import os
 import re
+import sqlite3
 from collections.abc import Container, Iterable, Iterator
 from contextlib import closing, suppress
 from typing import NamedTuple
@@ -118,10 +119,14 @@ def survey(spec: Spec, request: Request) -> tuple[Sources, bool]:
             sources.add(Source(f"{escape(folder)}/*.toml"))
             sources.add_modules(folder)
         return sources, False
-    with closing(open_for_reading(setting.state_dir)) as database:
-        context = Context(setting, checked, database, Listener())
-        _add_graph(sources, checked.graph, checked.selection.steps, context)
-        recorded = _recorded(setting, database, checked.selection.steps)
+    try:
+        with closing(open_for_reading(setting.state_dir)) as database:
+            context = Context(setting, checked, database, Listener())
+            _add_graph(sources, checked.graph, checked.selection.steps, context)
+            recorded = _recorded(setting, database, checked.selection.steps)
+    except (sqlite3.Error, OSError):  # the run reports it
+        sources.state_dir = None
+        return sources, False
     sources.add_files(file for file in recorded if not sources.holds(file, True))
     return sources, True
 

@@ -178,3 +178,9 @@ def test_modules_that_a_command_imports_are_watched(project):
     watch = Watch(project)
     watch.after("src/inner.py", "x = 1")
     watch.after("lib/other.py", "x = 1")
+
+
+def test_state_that_cannot_be_opened_is_reported(project):
+    project.spec('stages.a.run = "true"')
+    (project.root / ".pipectl/state.db").mkdir(parents=True)
+    assert "cannot be used" in Watch(project).first
