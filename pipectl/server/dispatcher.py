@@ -8,10 +8,11 @@ from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
 
+from pipectl.core.locks import is_locked
 from pipectl.core.problem import Problem, ProblemError
 from pipectl.server import launch, schedules
 from pipectl.server.catalog import Catalog, Pipeline, is_deployment, load_setting
-from pipectl.server.home import home_folder, home_path, is_locked, take_lock
+from pipectl.server.home import home_folder, home_path, take_lock
 from pipectl.server.ledger import QUEUED, REJECTED, RUNNING, Job, Ledger
 from pipectl.server.params import Texts, as_texts, split_secrets, with_whole_paths
 from pipectl.server.readings import open_state

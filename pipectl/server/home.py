@@ -72,20 +72,12 @@ def take_lock(path: str) -> int:
     return descriptor
 
 
-def try_lock(descriptor: int, kind: int = fcntl.LOCK_EX) -> bool:
+def try_lock(descriptor: int) -> bool:
     try:
-        fcntl.flock(descriptor, kind | fcntl.LOCK_NB)
+        fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
     except BlockingIOError:
         return False
     return True
-
-
-def is_locked(path: str) -> bool:
-    try:
-        with open(path, "rb") as file:
-            return not try_lock(file.fileno(), fcntl.LOCK_SH)
-    except FileNotFoundError:
-        return False
 
 
 @contextmanager

@@ -11,8 +11,9 @@ import sys
 from collections.abc import Mapping
 from contextlib import suppress
 
+from pipectl.core.locks import is_locked
 from pipectl.server.catalog import is_deployment
-from pipectl.server.home import home_path, is_locked, take_lock
+from pipectl.server.home import home_path, take_lock
 from pipectl.server.ledger import Job
 from pipectl.server.versions import Deployment
 

@@ -8,6 +8,8 @@ import threading
 
 import pytest
 
+from pipectl.core.locks import is_locked
+
 TOKEN = "a-token-for-these-tests"
 
 # `work` waits for the file `open`, and leaves a line in `starts` each time it begins.
@@ -111,8 +113,6 @@ def serve(project, tmp_path, home):
         return daemons[-1]
 
     yield start
-    from pipectl.server.home import is_locked
-
     for daemon in daemons:
         daemon.kill()
         daemon.http.close()

@@ -14,8 +14,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Protocol
 
 import pipectl
+from pipectl.core.locks import is_locked
 from pipectl.executors.cluster.relay import inbox_name, open_queue
-from pipectl.executors.cluster.wire import PIECE_SIZE, Arrival, Order, Plan, Unpacker, file_pieces, is_locked, pack
+from pipectl.executors.cluster.wire import PIECE_SIZE, Arrival, Order, Plan, Unpacker, file_pieces, pack
 from pipectl.worker.protocol import ERROR, stamp
 
 if TYPE_CHECKING:
@@ -133,7 +134,8 @@ class Host:
                 self._copies[path] = stamp(path)
             case "ready", [shared, locked]:
                 self.ready, self.shared = True, shared
-                self._lock_is_visible = locked and is_locked(self._lock) is True
+                with suppress(OSError):
+                    self._lock_is_visible = locked and is_locked(self._lock)
             case "closed", [failures]:
                 self.closing_failures = failures
                 self._gone = True
@@ -156,7 +158,10 @@ class Host:
         self.settled.set()
 
     def _has_ended(self) -> bool:
-        return is_locked(self._lock) is False if self._lock_is_visible else self._gone
+        if self._lock_is_visible:
+            with suppress(OSError):
+                return not is_locked(self._lock) and os.path.exists(self._lock)  # one that was removed tells nothing
+        return self._gone
 
     def _copy(self, path: str) -> Iterator[bytes]:
         if (now := stamp(path)) != self._copies.get(path):

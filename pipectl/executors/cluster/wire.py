@@ -1,6 +1,5 @@
 """What pipectl, the link and the agents say to each other. A message is a tuple that begins with its name."""
 
-import fcntl
 import os
 import pickle
 import sys
@@ -100,18 +99,6 @@ class Arrival:
         os.chmod(self._path, mode)
         os.makedirs(os.path.dirname(path), exist_ok=True)
         os.replace(self._path, path)
-
-
-def is_locked(path: str) -> bool | None:
-    """None if the file system does not tell."""
-    try:
-        with open(path, "rb") as file:
-            fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
-    except BlockingIOError:
-        return True
-    except OSError:
-        return None
-    return False
 
 
 @cache
