@@ -48,6 +48,7 @@ class Scope:
         self.paces: dict[int, Any] = caller.scope.paces if caller else {}  # by stage, for the whole run
         self.originals: dict[object, Any] = caller.scope.originals if caller else {}  # of blueprints, likewise
         self.whole = True  # its value is asked for
+        self.is_partial = False  # some of its stages were not selected
         self.only: Mapping[str, Sequence[str]] = {}  # as in a Selection
         self.anew: Mapping[str, str] = {}  # stages that a resumed run repeats, and why
 

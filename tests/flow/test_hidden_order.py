@@ -119,3 +119,49 @@ def test_a_later_change_to_code_that_a_task_does_not_reach_is_no_fault(project):
     project.cli("run")
     project.edit("source", "other(): return 1", "other(): return 2")
     assert project.statuses() == {"use": "cached", "make": "ran"}
+
+
+PICKED = """
+    pipeline.finally = ["last"]
+    stages.pick = { run = "echo made/a; echo made/b", capture = "lines" }
+    stages.base = { run = "cp source base", inputs = ["source"], outputs = ["base"] }
+    stages.other = { run = "touch other", outputs = ["other"] }
+    stages.last.run = "cat made/a > seen"
+    [stages.make]
+    run = "sleep 0.1; tee ${{ outputs }} < base"
+    inputs = ["base"]
+    WRITES
+    [stages.use]
+    foreach = "${{ stages.pick.value }}"
+    run = "cat ${{ inputs }}"
+    inputs = ["${{ item }}"]
+    capture = "text"
+    cache = true
+"""
+WRITERS = [
+    'outputs = ["made/a", "made/b"]',
+    'outputs = ["made/a", "made/b"]\n    manual = true',
+    """foreach = "${{ read('list') }}"\n    outputs = ["made/${{ item }}"]""",
+]
+
+
+@pytest.mark.parametrize("writes", WRITERS)
+def test_a_target_brings_the_writer_of_a_path_that_comes_from_a_value(project, writes):
+    project.spec(PICKED.replace("WRITES", writes))
+    project.write("list", "a\nb\n")
+    project.write("source", "old")
+    project.cli("run", "-t", "make")
+    assert project.ran("-t", "use") == {"pick", "use[made/a]", "use[made/b]", "last"}
+    project.write("source", "new")
+    assert project.value("use") == ["new", "new"]
+    assert project.read("seen") == "new" and not project.exists("other")
+    assert {"base", "use[made/a]"} < {task["name"] for task in project.json("status")["tasks"]}
+
+
+def test_a_writer_that_is_brought_in_and_fails_leaves_its_reader_nothing(project):
+    project.spec(PICKED.replace("WRITES", WRITERS[0]))
+    project.write("source", "old")
+    project.cli("run")
+    project.edit("pipeline.toml", "sleep 0.1", "false")
+    statuses = project.statuses("-t", "use", status=1)
+    assert (statuses["make"], statuses["use[made/a]"]) == ("failed", "failed")

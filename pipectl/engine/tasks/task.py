@@ -13,6 +13,7 @@ from pipectl.engine.node import NO_ITEM, Node
 from pipectl.engine.tasks.blueprint import Action, Blueprint
 from pipectl.engine.tasks.holes import fill, holes_of, paths_in
 from pipectl.engine.tasks.homes import home_of
+from pipectl.engine.tasks.left_out import check_writers
 from pipectl.engine.tasks.leftovers import is_leftover
 from pipectl.engine.tasks.names import Names, Unknown
 from pipectl.engine.tasks.recipe import Recipe
@@ -231,6 +232,8 @@ class Task(Recipe):
 
     def _add_inputs(self) -> None:
         context, node, outputs = self.names.context, self.node, self.outputs
+        if node.scope.is_partial:
+            check_writers(context, node, self.inputs)
         context.ledger.note_reads(node, self.inputs)
         for path in self.inputs:
             if outputs and self.settings.in_place and any(holds(output, path) for output in outputs):

@@ -14,13 +14,14 @@ from pipectl.engine.ledger import Unwritten
 from pipectl.engine.node import FAILING_FAST, NO_ITEM, NO_PATHS, Group, Node, Scope
 from pipectl.engine.setting import Checked
 from pipectl.engine.tasks.blueprint import blueprint_for
+from pipectl.engine.tasks.left_out import LeftOut
 from pipectl.engine.tasks.names import Busy, Unknown
 from pipectl.engine.tasks.task import Task
 from pipectl.engine.values import NONE, Gathered, Lost
 from pipectl.engine.walk.gate import gate, gate_call, setting_of
 from pipectl.engine.walk.gather import gather, literal, status_of, succeeded, value_of
 from pipectl.engine.walk.journal import Journal
-from pipectl.engine.walk.opening import NoSuchTask, open_loop, open_scope
+from pipectl.engine.walk.opening import NoSuchTask, bring_in, open_loop, open_scope
 from pipectl.graph.model import Graph
 from pipectl.graph.outline import stage_named
 from pipectl.workspace.digests import SlowDigest
@@ -87,9 +88,9 @@ class Flow:
             except Unknown as unknown:
                 self.defer(node, unknown.args[0])
             except Unwritten as unwritten:
-                if node.blueprint:
-                    node.blueprint.forget_values()
-                node.wait_for(unwritten.writer)
+                self._wait_for_writer(node, unwritten.writer)
+            except LeftOut as left_out:
+                self._bring_in(node, left_out.args[0])
             except Busy as busy:
                 self.tasks.wait_for_run(node, busy.args[0])
             except Lost as lost:
@@ -281,6 +282,24 @@ class Flow:
             self.enter(open_pipeline(context, task))
         else:
             self.tasks.consider(task)
+
+    def _wait_for_writer(self, node: Node, writer: Node) -> None:
+        if node.blueprint:
+            node.blueprint.forget_values()
+        node.wait_for(writer)
+
+    def _bring_in(self, reader: Node, stage: str) -> None:
+        try:
+            added = () if stage in reader.scope.nodes else bring_in(self._context, reader, stage)
+        except TaskError as error:
+            self.fail(reader, str(error))
+            return
+        self._context.task_count += len(added)
+        for node in added:
+            self._journal.expect(node.label, 1)
+            if not node.waiting:
+                self._admit(node)
+        self._wait_for_writer(reader, reader.scope.nodes[stage])
 
     def _open_loop(self, node: Node) -> None:
         try:

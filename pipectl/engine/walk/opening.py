@@ -15,8 +15,9 @@ from pipectl.engine.tasks.names import Names, Unknown
 from pipectl.engine.values import Stored, hashed
 from pipectl.engine.walk.gate import is_loose, setting_of
 from pipectl.engine.walk.items import item_keys, list_items, too_many
+from pipectl.graph.model import Step
 from pipectl.graph.nesting import MOST_TASKS
-from pipectl.graph.selection import Selection
+from pipectl.graph.selection import Selection, select
 
 if TYPE_CHECKING:
     from pipectl.engine.tasks.task import Task
@@ -46,22 +47,8 @@ def open_scope(context: Context, scope: Scope, selection: Selection, group: Grou
         if paths := paths_in(value):
             scope.files[name] = [context.project.canonical(scope.spec.root, path) for path in paths]
     nodes, final = scope.nodes, scope.spec.finally_
-    for name, step in selection.steps.items():
-        node = Node(scope.prefix + name, scope, step, group)
-        for edge in step.edges:
-            if source := nodes.get(edge.source):
-                stage = source.step.stage
-                if edge.twin:
-                    if edge.source == step.stage.follows:
-                        node.waiting += 1
-                        source.followers = [*(source.followers or ()), node]
-                elif (not stage.settings.wait or "wait" in stage.computed) and is_loose(edge):
-                    node.waiting += 1
-                    source.early = [*(source.early or ()), node]
-                else:
-                    node.wait_for(source)
-        nodes[name] = node
-        context.roots[step.stage.root] = None
+    scope.is_partial = len(selection.steps) < len(scope.graph.steps)
+    _add_stages(context, scope, selection.steps, group)
     for name, parts in selection.only.items():
         nodes[name].only = parts
     before = [node for name, node in nodes.items() if name not in final] if final else []
@@ -72,6 +59,46 @@ def open_scope(context: Context, scope: Scope, selection: Selection, group: Grou
         before = [node]
     if context.earlier is not None:
         scope.anew = _repeated_on_resume(context, scope)
+
+
+def bring_in(context: Context, reader: Node, stage: str) -> list[Node]:
+    """Add a stage that was not selected, and what it needs, to the reader's scope. Raises TaskError."""
+    scope, nodes = reader.scope, reader.scope.nodes
+    given = [name for name, node in nodes.items() if node.given]
+    selected = select(scope.graph, [stage], given, scope.params, scope.spec.root).steps
+    if any(name in scope.only for name in selected if name not in given):
+        message = f"it reads an output of `{stage}`, which needs more of a loop than the targets ask for"
+        raise TaskError(message, f"add `-t {stage}`")
+    steps = {name: step for name, step in selected.items() if name not in nodes}
+    _add_stages(context, scope, steps, nodes[reader.step.stage.name].parent)
+    added = [nodes[name] for name in steps]
+    is_final = reader.step.stage.name in scope.spec.finally_
+    for node in added:
+        node.looked_up = True  # the checkpoints of its neighbours were fetched without it
+        for final in (nodes[name] for name in scope.spec.finally_ if nodes[name].waiting and not is_final):
+            final.wait_for(node)
+    return added
+
+
+def _add_stages(context: Context, scope: Scope, steps: Mapping[str, Step], group: Group) -> None:
+    nodes = scope.nodes
+    for name, step in steps.items():
+        node = Node(scope.prefix + name, scope, step, group)
+        for edge in step.edges:
+            if (source := nodes.get(edge.source)) and not source.status:
+                stage = source.step.stage
+                if edge.twin:
+                    if edge.source == step.stage.follows and not source.group:
+                        node.waiting += 1
+                        source.followers = [*(source.followers or ()), node]
+                elif (not stage.settings.wait or "wait" in stage.computed) and is_loose(edge):
+                    if not (source.attempts or source.group):
+                        node.waiting += 1
+                        source.early = [*(source.early or ()), node]
+                else:
+                    node.wait_for(source)
+        nodes[name] = node
+        context.roots[step.stage.root] = None
 
 
 def open_loop(context: Context, node: Node) -> Group:
