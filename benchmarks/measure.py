@@ -49,7 +49,7 @@ class Trial:
         made_at = result.stat().st_mtime_ns if side.idle else None
         os.sync()  # or this run would pay for writing the previous one's files
         sample = self._succeed(side.args, terminal=side.terminal, watch_memory=side.watch_memory)
-        if not side.check(self.folder, Path(f"{self.folder}.stdout").read_text()):
+        if not side.check(self.folder, Path(f"{self.folder}.stdout").read_text(errors="replace")):
             raise Failed("wrong result")
         if side.idle and result.stat().st_mtime_ns != made_at:
             raise Failed("needless rerun")

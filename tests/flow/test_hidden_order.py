@@ -146,8 +146,9 @@ WRITERS = [
 
 
 @pytest.mark.parametrize("writes", WRITERS)
-def test_a_target_brings_the_writer_of_a_path_that_comes_from_a_value(project, writes):
-    project.spec(PICKED.replace("WRITES", writes))
+@pytest.mark.parametrize("picks", ['b", capture', 'b; touch picked", outputs = ["picked"], capture'])
+def test_a_target_brings_the_writer_of_a_path_that_comes_from_a_value(project, writes, picks):
+    project.spec(PICKED.replace("WRITES", writes).replace('b", capture', picks))
     project.write("list", "a\nb\n")
     project.write("source", "old")
     project.cli("run", "-t", "make")

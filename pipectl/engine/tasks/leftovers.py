@@ -5,8 +5,8 @@ import os
 from pipectl.core.events import SUCCEEDED
 from pipectl.core.patterns import UNKNOWN, covers
 from pipectl.engine.context import Context
-from pipectl.engine.node import Node
-from pipectl.store.checkpoints import how_made
+from pipectl.engine.node import Node, Scope
+from pipectl.store.checkpoints import Made, how_made
 from pipectl.store.runs import spec_of
 from pipectl.workspace.paths import ancestors
 
@@ -19,16 +19,14 @@ def is_leftover(context: Context, node: Node, path: str, by_name: bool = False) 
     if path in context.ledger.owners or not any(edge.files for edge in node.step.edges):
         return False
     scope = node.scope
-    places = (path, *ancestors(path))
-    if any(place in context.ledger.owners for place in places):
+    if any(folder in context.ledger.owners for folder in ancestors(path)):
         return False
     if context.ledger.is_unmade(path):
         return True
     full = context.project.full(path)
-    made = next(filter(None, (how_made(context.database, place) for place in places)), None)
+    made = who_made(context, path)
     maker = f"{made.task}/" if made and made.task.startswith(scope.prefix) else ""
-    stage = maker[len(scope.prefix) :].partition("/")[0].partition("[")[0]
-    is_gone = "[" in maker and not by_name and stage not in scope.spec.stages
+    is_gone = "[" in maker and not by_name and stage_of(maker, scope) not in scope.spec.stages
     is_orphan = made and is_gone and not _is_of_other_spec(context, made.run)
     for edge in node.step.edges:
         source = node.source(edge.source)
@@ -44,6 +42,16 @@ def is_leftover(context: Context, node: Node, path: str, by_name: bool = False) 
             if (is_orphan or (let_down and UNKNOWN not in pattern)) and covers(pattern, full):
                 return True
     return False
+
+
+def who_made(context: Context, path: str) -> Made | None:
+    """The record of the path, or of a folder that holds it."""
+    return next(filter(None, (how_made(context.database, place) for place in (path, *ancestors(path)))), None)
+
+
+def stage_of(task: str, scope: Scope) -> str:
+    """The stage of the scope that the task belongs to. Nothing if it lies outside."""
+    return task[len(scope.prefix) :].partition("/")[0].partition("[")[0] if task.startswith(scope.prefix) else ""
 
 
 def _is_of_other_spec(context: Context, run: int) -> bool:
