@@ -84,11 +84,11 @@ class Trial:
         return sample
 
     def _remove_leftovers(self) -> None:
+        """They are deleted after the row: a file system can be slow to make files just after it has freed many."""
+        spent = self.folder.with_name("spent") / f"{self.folder.name}-{len(self.samples)}"
+        spent.mkdir(parents=True)
         for path in set(self.folder.iterdir()) - self._written:
-            if path.is_dir():
-                shutil.rmtree(path)
-            else:
-                path.unlink()
+            path.rename(spent / path.name)
 
 
 def measure(row: Row, repeat: int) -> Outcomes:
@@ -102,6 +102,7 @@ def measure(row: Row, repeat: int) -> Outcomes:
             if not trial.problem:
                 with trial.noting_problems():
                     step(trial)
+    shutil.rmtree(root / "spent", ignore_errors=True)
     for trial in trials:
         if trial.problem != "failed":
             shutil.rmtree(trial.folder)
