@@ -27,14 +27,15 @@ CREATE INDEX runs_by_spec ON runs (spec, number);
 CREATE INDEX runs_running ON runs (number) WHERE status = 'running';
 CREATE TABLE history (run INTEGER NOT NULL, sitting INTEGER NOT NULL, records BLOB NOT NULL);
 CREATE INDEX history_by_run ON history (run);
+-- These two keep their rowid. Without one, each lookup that passes a large row would read all of it.
 CREATE TABLE checkpoints (
     spec TEXT, task TEXT, key BLOB NOT NULL, run INTEGER NOT NULL, product BLOB NOT NULL, recipe BLOB NOT NULL,
     PRIMARY KEY (spec, task)
-) WITHOUT ROWID;
+);
 CREATE TABLE earlier_checkpoints (
     spec TEXT, task TEXT, key BLOB, run INTEGER NOT NULL, product BLOB NOT NULL, recipe BLOB NOT NULL,
     PRIMARY KEY (spec, task, key)
-) WITHOUT ROWID;
+);
 -- A key longer than 16 bytes serves only to resume one run.
 CREATE TRIGGER keep_earlier AFTER UPDATE ON checkpoints WHEN old.key != new.key
 AND (length(old.key) = 16 OR (SELECT status FROM runs WHERE number = old.run) != 'succeeded') BEGIN
