@@ -42,7 +42,7 @@ class PathList(list[FilePath]):
     __slots__ = ("named",)
 
     def __init__(self, paths: Iterable[FilePath] = (), named: Mapping[str, Any] | None = None) -> None:
-        super().__init__(paths)
+        self.extend(paths)
         self.named = named or {}
 
     def __reduce__(self) -> tuple[Any, ...]:

@@ -28,7 +28,7 @@ class Ledger:
         self.has_nested = False  # some task has one output inside another
         self.has_folder_outputs = False
         self.read_too_soon: dict[Node, str] = {}  # tasks whose input was written afterwards, each with what to say
-        self._readers: dict[str, Node] = {}  # the first of each input
+        self._readers: dict[str, Node] = {}  # the first of each input that was no task's output then
 
     def register(self, node: Node, outputs: Sequence[str]) -> None:
         """Raises TaskError if another task has one of the outputs, or a part of one."""
@@ -60,10 +60,10 @@ class Ledger:
         if self.read_too_soon:
             self.read_too_soon.pop(node, None)
         for path in inputs:
-            writer = self.owners.get(path) or (self.has_folder_outputs and self._owner_above(path))
-            if writer and writer.status is None and writer is not node and not writer.is_loose:
+            if not (writer := self.owners.get(path) or (self.has_folder_outputs and self._owner_above(path))):
+                self._readers.setdefault(path, node)
+            elif writer.status is None and writer is not node and not writer.is_loose:
                 raise Unwritten(writer)
-            self._readers.setdefault(path, node)
 
     def note_change(self, writer: Node, paths: Iterable[str]) -> None:
         """The task has given these files new content."""

@@ -52,13 +52,15 @@ class Digests:
             info = os.stat(full) if follow else os.lstat(full)
         except (FileNotFoundError, NotADirectoryError):
             return None
-        mark = EXECUTABLE if info.st_mode & S_IXUSR and not follow and S_ISREG(info.st_mode) else ""
-        if S_ISREG(info.st_mode) and (digest := self._recall(path, info)):
-            return digest + mark
+        mode, mark = info.st_mode, ""
+        if S_ISREG(mode):
+            mark = EXECUTABLE if not follow and mode & S_IXUSR else ""
+            if digest := self._recall(path, info):
+                return digest + mark
         # What keeps changing while it is prepared has to be read here in the end.
         budget = [1 << 62 if patient or self._prepared.get(path, 0) > 1 else _QUICK_BYTES]
         try:
-            if S_ISDIR(info.st_mode):
+            if S_ISDIR(mode):
                 digest = self._folder(path, full, follow, without, budget)
             else:
                 digest = self._entry(path, full, info, budget) + mark

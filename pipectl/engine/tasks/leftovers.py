@@ -16,12 +16,17 @@ def is_leftover(context: Context, node: Node, path: str, by_name: bool = False) 
 
     What a gone item made is left out of globs. A path that is asked for `by_name`, such as yesterday's file, is not.
     """
-    if path in context.ledger.owners or not any(edge.files for edge in node.step.edges):
+    ledger = context.ledger
+    if path in ledger.owners:
+        return False
+    if by_name and ledger.unmade and ledger.is_unmade(path):
+        return True
+    if not any(edge.files for edge in node.step.edges):
         return False
     scope = node.scope
-    if any(folder in context.ledger.owners for folder in ancestors(path)):
+    if any(folder in ledger.owners for folder in ancestors(path)):
         return False
-    if context.ledger.is_unmade(path):
+    if ledger.is_unmade(path):
         return True
     full = context.project.full(path)
     made = who_made(context, path)

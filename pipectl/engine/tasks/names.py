@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Callable
-from typing import Any
+from typing import Any, TypeVar
 
 from pipectl.core.data import FilePath, PathList, Pending, View, move_paths, safe_path
 from pipectl.core.events import CACHED, RAN, SUCCEEDED
@@ -16,6 +16,7 @@ from pipectl.graph.outline import stage_named
 from pipectl.workspace.listing import expand
 
 _STAGE_PARTS = ("value", "outputs", "status", "error", "metrics")
+_Found = TypeVar("_Found")
 
 
 class Unknown(Pending):
@@ -104,12 +105,17 @@ class Names(dict[str, Any]):
             folder, start = os.path.split(fixed)
             for place in dict.fromkeys((folder, os.path.realpath(folder))):
                 self._wait_for_writers(escape(os.path.join(place, start)) + rest)
-        found = []
-        for path in self._undisturbed(project.canonical(self.root, pattern), lambda: expand(self.root, pattern)):
-            canonical = project.canonical(self.root, path)
-            if canonical not in self.own_outputs and not self._is_leftover(canonical):
-                found.append(path)
-        return found
+        found = self._undisturbed(project.canonical(self.root, pattern), lambda: expand(self.root, pattern))
+        node, own = self.node, self.own_outputs
+        if not (node and (own or node.step.edges)):
+            return found
+        canonicals = (project.canonical(self.root, path) for path in found)
+        return [
+            path
+            for path, canonical in zip(found, canonicals, strict=True)
+            if canonical not in own
+            and (canonical in context.ledger.owners or not is_leftover(context, node, canonical))
+        ]
 
     def _glob(self, pattern: str) -> list[FilePath]:
         paths = [safe_path(path) for path in self.matches(pattern)]
@@ -120,11 +126,11 @@ class Names(dict[str, Any]):
         full = os.path.normpath(os.path.join(self.folder if isinstance(path, FilePath) else self.root, path))
         self._wait_for_writers(escape(full))
         canonical = self.context.project.canonical("/", full)
-        if self._is_leftover(canonical, by_name=True):
+        if self.node and is_leftover(self.context, self.node, canonical, by_name=True):
             raise TaskError(f"cannot read {path}: the task that writes it did not succeed")
         return self._undisturbed(escape(canonical), lambda: self.context.read_table(full, str(path)))
 
-    def _undisturbed(self, pattern: str, look: Callable[[], Any]) -> Any:
+    def _undisturbed(self, pattern: str, look: Callable[[], _Found]) -> _Found:
         """Look at files, unless another run is writing them."""
         self.patterns += (pattern,)
         if (run := self.context.other_writer([pattern])) is None:
@@ -137,9 +143,6 @@ class Names(dict[str, Any]):
         for name in self.context.unknowns.writers_within(pattern):
             if not (self.node and name == self.node.label):
                 raise Unknown(name)
-
-    def _is_leftover(self, path: str, by_name: bool = False) -> bool:
-        return self.node is not None and is_leftover(self.context, self.node, path, by_name)
 
 
 class _Stages(View):

@@ -153,19 +153,17 @@ class Task(Recipe):
                 self._add_scripts()
         elif not action.has_one_code:
             self._add_code(self, action.function.module, action.function.name, self.names.root)
-        self._note_other_reads()
-        self._identify()
-
-    def _note_other_reads(self) -> None:
-        """Scripts, modules and files that are handed over may be outputs too. Raises Unwritten."""
+        # Scripts, modules and files that are handed over may be outputs too.
         if self.files and len(self.files) > len(self.inputs):
             self._note_reads_of(self)
         for layer in self.layers:
             if not layer.is_noted:
                 self._note_reads_of(layer)
                 layer.is_noted = True
+        self._identify()
 
     def _note_reads_of(self, recipe: Recipe) -> None:
+        """Raises Unwritten."""
         context = self.names.context
         # A folder that is only handed over may as well be where results go.
         paths = [path for path, digest in (recipe.files or {}).items() if not (digest or "").startswith(FOLDER)]
@@ -234,12 +232,13 @@ class Task(Recipe):
         context, node, outputs = self.names.context, self.node, self.outputs
         if node.scope.is_partial:
             check_writers(context, node, self.inputs)
-        context.ledger.note_reads(node, self.inputs)
-        for path in self.inputs:
-            if outputs and self.settings.in_place and any(holds(output, path) for output in outputs):
-                continue
-            is_unmade = context.ledger.unmade and context.ledger.is_unmade(path)
-            if is_unmade or (node.step.edges and is_leftover(context, node, path, by_name=True)):
+        ledger, inputs = context.ledger, self.inputs
+        ledger.note_reads(node, inputs)
+        if self.settings.in_place:
+            inputs = [path for path in inputs if not any(holds(output, path) for output in outputs)]
+        may_be_left_over = node.step.edges or ledger.unmade
+        for path in inputs:
+            if may_be_left_over and path not in ledger.owners and is_leftover(context, node, path, by_name=True):
                 raise TaskError(f"the input {path} is missing: the task that writes it did not succeed")
             if not self.add_file(context, path, outputs):
                 raise TaskError(f"the input {path} is missing")
