@@ -60,7 +60,7 @@ class Ledger:
         if self.read_too_soon:
             self.read_too_soon.pop(node, None)
         for path in inputs:
-            if not (writer := self.owners.get(path) or (self.has_folder_outputs and self._owner_above(path))):
+            if not (writer := self.owners.get(path) or (self.has_folder_outputs and self.owner_above(path))):
                 self._readers.setdefault(path, node)
             elif writer.status is None and writer is not node and not writer.is_loose:
                 raise Unwritten(writer)
@@ -78,13 +78,12 @@ class Ledger:
         places = (path, *ancestors(path))
         return not self.unmade.isdisjoint(places) and self.owners.keys().isdisjoint(places)
 
-    def _owner_above(self, path: str) -> Node | None:
+    def owner_above(self, path: str) -> Node | None:
         return next(filter(None, map(self.owners.get, ancestors(path))), None)
 
     def _register_folders(self, node: Node, path: str) -> None:
-        if owner := self._owner_above(path):
-            if owner is not node:
-                folder = next(filter(self.owners.__contains__, ancestors(path)))
+        for folder in filter(self.owners.__contains__, ancestors(path)):
+            if (owner := self.owners[folder]) is not node:
                 raise TaskError(f"the output {path} lies in {folder}, an output of {owner.name}", CLEARED)
             self.has_nested = True
         for folder in ancestors(path):

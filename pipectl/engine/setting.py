@@ -10,7 +10,7 @@ from pipectl.code.functions import Finder
 from pipectl.core.problem import Problem, ProblemError, did_you_mean
 from pipectl.engine.request import Request
 from pipectl.graph.model import Graph
-from pipectl.graph.nesting import MOST_TASKS, stage_count
+from pipectl.graph.nesting import MOST_TASKS, stage_count, too_many
 from pipectl.graph.selection import Selection, required_params, select
 from pipectl.graph.targets import resolve_target
 from pipectl.graph.wiring import Wiring
@@ -97,8 +97,8 @@ class Setting:
         graph = self.wire(params)
         problems += graph.problems
         if (count := stage_count(graph)) > MOST_TASKS:
-            message = f"with the pipelines that it calls this makes {count:,} tasks, and a run may have {MOST_TASKS:,}"
-            problems.append(self.spec.place.problem(message, "give each task more of the work"))
+            excess = too_many(count)
+            problems.append(self.spec.place.problem(f"with the pipelines that it calls {excess.message}", excess.hint))
         try:
             selection = select(graph, [*request.targets, *request.printed], request.replaced, params, self.cwd)
             forced = [part or name for typed in request.force for name, part in resolve_target(graph, typed, self.cwd)]

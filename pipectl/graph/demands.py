@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from pipectl.core.problem import Problem, TaskError, did_you_mean
 from pipectl.graph.draft import Draft
 from pipectl.graph.known import Names, is_known
-from pipectl.graph.nesting import MOST_TASKS
+from pipectl.graph.nesting import too_many
 from pipectl.spec.config import Config
 from pipectl.spec.model import Spec
 
@@ -43,5 +43,5 @@ def check_items(draft: Draft, names: Names) -> Iterator[Problem]:
     except TaskError as error:
         yield place.problem(error.message, error.hint, warning=varies)
     if draft.count:
-        message = f"this makes {draft.count:,} tasks, and a run may have {MOST_TASKS:,}"
-        yield place.problem(message, "give each task more of the work", warning=varies)
+        excess = too_many(draft.count)
+        yield place.problem(excess.message, excess.hint, warning=varies)

@@ -1,9 +1,15 @@
 """What holds for a graph together with the pipelines that it calls, as far as those are known before the run."""
 
+from pipectl.core.problem import TaskError
 from pipectl.graph.model import Graph
 from pipectl.spec.model import params_in
 
 MOST_TASKS = 5_000_000
+
+
+def too_many(count: int) -> TaskError:
+    message = f"this makes {count:,} tasks, and a run may have {MOST_TASKS:,}"
+    return TaskError(message, "give each task more of the work")
 
 
 def stage_count(graph: Graph, known: dict[int, int] | None = None) -> int:

@@ -49,7 +49,7 @@ class Outline:
                 link(self.edges, Edge(source, on, False, True))
             elif ref[0] == "params" and (param := spec.params.get(ref[1])):
                 self.params |= {ref[1]}
-                if "path" in (param.type, param.items) and keys[0] not in ("inputs", "outputs"):
+                if param.holds_paths and keys[0] not in ("inputs", "outputs"):
                     self.handed += ((keys, ref[1]),)
 
     def deciding_params(self, spec: Spec) -> Iterable[str]:

@@ -37,7 +37,7 @@ class _Layout:
         self.spec = spec  # held so that its id stays its own
         self.real_file = os.path.realpath(spec.file)
         self.outlines = outline(spec)
-        self.path_params = {name for name, param in spec.params.items() if "path" in (param.type, param.items)}
+        self.path_params = {name for name, param in spec.params.items() if param.holds_paths}
         self.deciding = set(self.path_params)
         for found in self.outlines.values() if spec.params else ():
             self.deciding.update(found.deciding_params(spec))

@@ -45,6 +45,11 @@ class Command:
         return self._script.code
 
     @property
+    def without_values(self) -> str:
+        """`code` with a variable for each expression, so that it can be read as a script."""
+        return self.code.replace(HOLE, "${_}")
+
+    @property
     def meaning(self) -> str:
         """What is written, less comments. Spliced code could turn one of those into something else."""
         if self._uses_raw or not isinstance(self.raw, str):

@@ -43,7 +43,7 @@ def with_whole_paths(spec: Spec, job: Job, texts: Texts) -> Texts:
         deployment = Deployment(job.source)
         root = deployment.task_folder(deployment.manifest(job.version))
     for name, text in texts.items():
-        if (param := spec.params.get(name)) and "path" in (param.type, param.items):
+        if (param := spec.params.get(name)) and param.holds_paths:
             with suppress(Misfit):  # the run says what is wrong
                 whole[name] = as_typed(convert(param, text, root, date.today()))
     return whole

@@ -105,6 +105,10 @@ class Param(NamedTuple):
     significant: bool = True
     root: str = ""  # the absolute folder of the file that holds it
 
+    @property
+    def holds_paths(self) -> bool:
+        return "path" in (self.type, self.items)
+
 
 class Schedule(NamedTuple):
     name: str

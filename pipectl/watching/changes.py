@@ -9,7 +9,7 @@ import watchfiles
 
 from pipectl.core.patterns import lies_in
 from pipectl.core.problem import Problem, ProblemError
-from pipectl.store.checkpoints import how_made
+from pipectl.engine.tasks.leftovers import who_made
 from pipectl.store.database import open_for_reading
 from pipectl.watching.sources import Sources
 from pipectl.workspace.paths import Project, ancestors
@@ -136,6 +136,6 @@ def _not_made(paths: list[str], sources: Sources) -> list[str]:
                 if lies_in(project.state, path) or (inside and all(map(is_made, inside))):
                     return True
             name = project.canonical("/", path)
-            return any(how_made(database, place) for place in (name, *ancestors(name)))
+            return who_made(database, name) is not None
 
         return [path for path in paths if sources.is_updated_in_place(path) or not is_made(path)]

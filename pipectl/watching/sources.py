@@ -14,12 +14,10 @@ from pipectl.core.reasons import INPUT, SCRIPT
 from pipectl.engine.context import Context
 from pipectl.engine.request import Request
 from pipectl.engine.setting import Setting
-from pipectl.engine.tasks.recipe import Recipe
-from pipectl.engine.tasks.scripts import ScriptSearch
+from pipectl.engine.tasks.scripts import command_files
 from pipectl.graph.draft import Draft
 from pipectl.graph.model import Graph
 from pipectl.lang.script_names import SUFFIXES
-from pipectl.lang.shell_words import HOLE
 from pipectl.spec.model import Spec
 from pipectl.store.checkpoints import Checkpoints
 from pipectl.store.database import Database, open_for_reading
@@ -165,13 +163,10 @@ def _add_code(sources: Sources, draft: Draft, context: Context) -> None:
         sources.add_files(context.code.function(*target, pythonpath=env.get("PYTHONPATH")).files)
     if not stage.command:
         return
-    folder, text = os.path.join(stage.root, draft.settings.cwd or ""), stage.command.code.replace(HOLE, "${_}")
+    folder = os.path.join(stage.root, draft.settings.cwd or "")
     # Any file that it names, and a script that is yet to be written.
-    for word in set(re.findall(r"[\w./@+-]+", text)):
+    for word in set(re.findall(r"[\w./@+-]+", stage.command.without_values)):
         path = os.path.normpath(os.path.join(folder, word))
         if lies_in(path, sources.root) and (word.endswith(SUFFIXES) or os.path.isfile(path)):
             sources.add(Source(escape(path), shared=not (word.endswith(SUFFIXES) or os.access(path, os.X_OK))))
-    recipe = Recipe()
-    ScriptSearch(context, recipe, folder, env, ()).add_shell_text(text)
-    sources.add_files(map(context.project.full, recipe.files or ()))
-    sources.add_files(file for layer in recipe.layers if layer.code for file in layer.code.files)
+    sources.add_files(command_files(context, stage.command, folder, env, guess=True))

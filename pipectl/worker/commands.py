@@ -49,11 +49,8 @@ class CommandRunner:
             finally:
                 reported = self._take_report()
             if code:
-                failure = (
-                    ERROR,
-                    f"the command {describe_exit(code)}{_BROKEN_PIPE * (code == 128 + signal.SIGPIPE)}",
-                    "",
-                )
+                advice = _BROKEN_PIPE if code == 128 + signal.SIGPIPE else ""
+                failure = (ERROR, f"the command {describe_exit(code)}{advice}", "")
             elif captured is not None:
                 value = ("", captured, (), False)
             if reported:

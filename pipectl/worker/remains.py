@@ -10,6 +10,7 @@ import stat
 from _io import _IOBase  # as io.IOBase, and many times quicker to test for
 from contextlib import suppress
 from fcntl import F_GETFL, fcntl
+from itertools import chain
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -55,7 +56,7 @@ class OpenOutputs:
 
 def _is_or_holds(output: str, info: os.stat_result) -> bool:
     inside = (os.path.join(folder, name) for folder, _, names in os.walk(output) for name in names)
-    for path in (output, *inside):
+    for path in chain([output], inside):
         with suppress(OSError):
             if os.path.samestat(os.stat(path), info):
                 return True

@@ -166,3 +166,15 @@ def test_a_writer_that_is_brought_in_and_fails_leaves_its_reader_nothing(project
     project.edit("pipeline.toml", "sleep 0.1", "false")
     statuses = project.statuses("-t", "use", status=1)
     assert (statuses["make"], statuses["use[made/a]"]) == ("failed", "failed")
+
+
+def test_a_writer_is_not_run_on_part_of_a_loop(project):
+    project.spec("""
+        stages.parts = { foreach = [1, 2], run = "echo ${{ item }}", capture = "text" }
+        stages.make = { run = "echo ${{ stages.parts.value }} > made", outputs = ["made"] }
+        stages.pick = { run = "echo made", capture = "lines" }
+        stages.use = { run = "cat ${{ inputs }}", inputs = "${{ stages.pick.value }}" }
+    """)
+    project.cli("run")
+    assert "add `-t make`" in project.cli("run", "-t", "use", "-t", "parts[1]", status=1).stderr
+    assert project.read("made") == "1 2\n"

@@ -177,7 +177,8 @@ class Settler:
         traceback = _cut(context.secrets.mask(detail), _LONGEST_TRACEBACK) or None
         node.tolerated = settings.allow_failure
         report = FailureReport(node.name, error, self._shown_command(task), traceback, lines, log, False, "", None)
-        if error.startswith("the command exited") and error[-1].isdigit() and (said := _last_words(lines)):
+        is_bare_status = error.startswith("the command exited") and error[-1].isdigit()
+        if is_bare_status and (said := _last_words(lines)):
             error += f": {said[:200]}"  # an alert has nothing else to quote
         self._flow.fail(node, error, report, reasons=task.reasons, started=started, seconds=seconds)
 

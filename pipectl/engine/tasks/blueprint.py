@@ -48,7 +48,7 @@ class Action:
         self.own: list[Hole] = []  # those that differ from item to item
         self.written: dict[str, str] = {}  # the parts that are plain from the spec
         expressions: list[Expression] = []
-        loops = stage.foreach or stage.follows
+        loops = stage.loops
         if stage.command:
             self.written["the command"] = hashed(stage.command.meaning)
             expressions += stage.command.expressions
@@ -109,7 +109,7 @@ class Blueprint:
     def __init__(self, scope: Scope, step: Step) -> None:
         stage = step.stage
         self.label = scope.label + stage.name
-        self.loops = bool(stage.foreach or stage.follows)
+        self.loops = stage.loops
         self.inputs = stage.inputs and DeclaredPaths("inputs", stage.inputs.raw)
         self.outputs = stage.outputs and DeclaredPaths("outputs", stage.outputs.raw)
         self.rank = min(-step.priority, scope.rank[0]) if scope.rank[0] else -step.priority, scope.rank[1] - step.height

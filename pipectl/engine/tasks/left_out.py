@@ -31,7 +31,7 @@ def check_writers(context: Context, node: Node, inputs: Sequence[str]) -> None:
 def _writers(context: Context, reader: Node, path: str) -> Iterator[str]:
     """A wildcard may match anything, so for one of those it takes the record of who made the file."""
     steps, full = reader.scope.graph.steps, context.project.full(path)
-    made = who_made(context, path)
+    made = who_made(context.database, path)
     maker = stage_of(made.task, reader.scope) if made else ""
     if maker in steps and any(covers(pattern, full) for pattern in steps[maker].writes):
         yield maker

@@ -7,6 +7,7 @@ from pipectl.core.patterns import UNKNOWN, covers
 from pipectl.engine.context import Context
 from pipectl.engine.node import Node, Scope
 from pipectl.store.checkpoints import Made, how_made
+from pipectl.store.database import Database
 from pipectl.store.runs import spec_of
 from pipectl.workspace.paths import ancestors
 
@@ -19,17 +20,13 @@ def is_leftover(context: Context, node: Node, path: str, by_name: bool = False) 
     ledger = context.ledger
     if path in ledger.owners:
         return False
-    if by_name and ledger.unmade and ledger.is_unmade(path):
+    has_file_edges = any(edge.files for edge in node.step.edges)
+    if ledger.unmade and (by_name or has_file_edges) and ledger.is_unmade(path):
         return True
-    if not any(edge.files for edge in node.step.edges):
+    if not has_file_edges or ledger.owner_above(path):
         return False
-    scope = node.scope
-    if any(folder in ledger.owners for folder in ancestors(path)):
-        return False
-    if ledger.is_unmade(path):
-        return True
-    full = context.project.full(path)
-    made = who_made(context, path)
+    scope, full = node.scope, context.project.full(path)
+    made = who_made(context.database, path)
     maker = f"{made.task}/" if made and made.task.startswith(scope.prefix) else ""
     is_gone = "[" in maker and not by_name and stage_of(maker, scope) not in scope.spec.stages
     is_orphan = made and is_gone and not _is_of_other_spec(context, made.run)
@@ -49,9 +46,9 @@ def is_leftover(context: Context, node: Node, path: str, by_name: bool = False) 
     return False
 
 
-def who_made(context: Context, path: str) -> Made | None:
+def who_made(database: Database, path: str) -> Made | None:
     """The record of the path, or of a folder that holds it."""
-    return next(filter(None, (how_made(context.database, place) for place in (path, *ancestors(path)))), None)
+    return next(filter(None, (how_made(database, place) for place in (path, *ancestors(path)))), None)
 
 
 def stage_of(task: str, scope: Scope) -> str:

@@ -16,7 +16,6 @@ from pipectl.lang import script_names as names
 from pipectl.lang.command import Command
 from pipectl.lang.shell_programs import SHELLS, program_name
 from pipectl.lang.shell_script import scan
-from pipectl.lang.shell_words import HOLE
 from pipectl.lang.usage import Usage, usage_of, variables_of, variables_read
 from pipectl.workspace.paths import holds
 
@@ -38,12 +37,17 @@ def may_use_scripts(context: Context, command: Command, sets_path: bool) -> bool
 
 def code_files(context: Context, step: Step) -> list[str]:
     """What is certainly the stage's code, as far as it can be told without working out any expression."""
-    recipe, stage = Recipe(), step.stage
+    stage = step.stage
     if function := step.function:
         return list(context.code.function(stage.root, function.module, function.name, stage.settings.python).files)
-    if stage.command:
-        search = ScriptSearch(context, recipe, os.path.join(stage.root, stage.settings.cwd or ""), {}, (), guess=False)
-        search.add_shell_text(stage.command.code.replace(HOLE, "${_}"))
+    folder = os.path.join(stage.root, stage.settings.cwd or "")
+    return command_files(context, stage.command, folder, {}, guess=False) if stage.command else []
+
+
+def command_files(context: Context, command: Command, folder: str, env: Mapping[str, str], guess: bool) -> list[str]:
+    """The absolute scripts and modules that the command leads to, less what only an expression names."""
+    recipe = Recipe()
+    ScriptSearch(context, recipe, folder, env, (), guess).add_shell_text(command.without_values)
     scripts = [context.project.full(path) for path in recipe.files or ()]
     return scripts + [file for layer in recipe.layers if layer.code for file in layer.code.files]
 

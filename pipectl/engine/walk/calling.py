@@ -12,10 +12,9 @@ from pipectl.engine.tasks.holes import paths_in
 from pipectl.engine.tasks.names import Unknown
 from pipectl.engine.tasks.task import Task
 from pipectl.engine.values import spell
-from pipectl.engine.walk.items import too_many
 from pipectl.engine.walk.opening import PATH_PART, open_scope
 from pipectl.graph.model import Graph
-from pipectl.graph.nesting import MOST_TASKS
+from pipectl.graph.nesting import MOST_TASKS, too_many
 from pipectl.graph.selection import Selection, required_params, select
 from pipectl.graph.targets import resolve_target
 from pipectl.spec.model import Spec

@@ -10,17 +10,11 @@ from pipectl.core.data import Opaque
 from pipectl.core.problem import TaskError
 from pipectl.engine.tasks.names import Names
 from pipectl.engine.values import hashed, spell
-from pipectl.graph.nesting import MOST_TASKS
+from pipectl.graph.nesting import MOST_TASKS, too_many
 from pipectl.lang.template import Template, to_text
 from pipectl.lang.text import describe, not_plain
 
 _LONGEST_KEY = 100
-
-
-def too_many(count: int) -> TaskError:
-    return TaskError(
-        f"this makes {count:,} tasks, and a run may have {MOST_TASKS:,}", "give each task more of the work"
-    )
 
 
 def list_items(foreach: Template, names: Names) -> Sequence[Any]:

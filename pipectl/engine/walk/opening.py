@@ -14,9 +14,9 @@ from pipectl.engine.tasks.holes import paths_in
 from pipectl.engine.tasks.names import Names, Unknown
 from pipectl.engine.values import Stored, hashed
 from pipectl.engine.walk.gate import is_loose, setting_of
-from pipectl.engine.walk.items import item_keys, list_items, too_many
+from pipectl.engine.walk.items import item_keys, list_items
 from pipectl.graph.model import Step
-from pipectl.graph.nesting import MOST_TASKS
+from pipectl.graph.nesting import MOST_TASKS, too_many
 from pipectl.graph.selection import Selection, select
 
 if TYPE_CHECKING:
@@ -72,10 +72,11 @@ def bring_in(context: Context, reader: Node, stage: str) -> list[Node]:
     steps = {name: step for name, step in selected.items() if name not in nodes}
     _add_stages(context, scope, steps, nodes[reader.step.stage.name].parent)
     added = [nodes[name] for name in steps]
-    is_final = reader.step.stage.name in scope.spec.finally_
+    finals = () if reader.step.stage.name in scope.spec.finally_ else scope.spec.finally_
+    unstarted = [nodes[name] for name in finals if nodes[name].waiting]
     for node in added:
         node.looked_up = True  # the checkpoints of its neighbours were fetched without it
-        for final in (nodes[name] for name in scope.spec.finally_ if nodes[name].waiting and not is_final):
+        for final in unstarted:
             final.wait_for(node)
     return added
 
